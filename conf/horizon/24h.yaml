@@ -1,0 +1,2 @@
+hours: [24]
+train: scored

@@ -1,0 +1,2 @@
+hours: [48]
+train: scored

@@ -1,0 +1,2 @@
+hours: [72]
+train: scored

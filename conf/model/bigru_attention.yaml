@@ -1,0 +1,4 @@
+defaults: [bigru, _self_]
+
+name: bigru_attention
+attention: true

@@ -1,0 +1,4 @@
+defaults: [bigru, _self_]
+
+name: bilstm
+cell: lstm

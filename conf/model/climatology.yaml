@@ -1,0 +1,3 @@
+_target_: windexp.models.baselines.Climatology
+name: climatology
+role: baseline

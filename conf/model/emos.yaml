@@ -1,0 +1,3 @@
+_target_: windexp.models.emos.Emos
+name: emos
+role: baseline

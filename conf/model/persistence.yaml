@@ -1,0 +1,3 @@
+_target_: windexp.models.baselines.Persistence
+name: persistence
+role: baseline

@@ -1,0 +1,3 @@
+_target_: windexp.models.baselines.Raw
+name: raw
+role: baseline

@@ -1,0 +1,3 @@
+_target_: windexp.models.baselines.RescaledRaw
+name: raw_rescaled
+role: baseline

@@ -1,0 +1,8 @@
+_target_: windexp.data.simulated.Simulated
+name: simulated
+delay_hours: 24
+observation_delay_hours: 0
+seed: 0
+start: 2024-01-01
+end: 2026-03-01 # excluded
+stations: 1

@@ -1,0 +1,1 @@
+"""Site-specific correction of weather-model wind forecasts."""

@@ -1,0 +1,3 @@
+from windexp.cli.main import main
+
+raise SystemExit(main())

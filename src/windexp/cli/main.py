@@ -1,0 +1,62 @@
+"""The `windexp` command."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+COMMANDS = {
+    "study": "Sweep, select, evaluate and report",
+    "train": "Train one job, or with -m a sweep; each is an MLflow run",
+    "tune": "Search a model's settings on validation",
+    "select": "Rank the runs on validation, and register the winner",
+    "evaluate": "Score the newest selection on the test period, once",
+    "backtest": "Repeat the study from earlier origins, before the test period",
+    "forecast": "Forecast with the champion",
+    "promote": "Make a version the champion, or roll back to one",
+    "ui": "Open the MLflow UI on the store; takes the options of `mlflow server`",
+}
+USAGE = """\
+windexp corrects weather-model wind forecasts for one site.
+
+Usage: windexp COMMAND [key=value ...] [--config-dir DIR]
+
+{commands}
+
+Examples:
+  windexp study                                    the simulated site
+  windexp study site=files site.path=DIR evaluate=false
+  windexp train -m model=lightgbm,mlp horizon=24h,48h,72h seed=s11,s23
+  windexp forecast site=files site.path=DIR issue_time=2025-06-01T00:00Z
+
+`windexp COMMAND --help` lists the config groups and settings.
+"""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if command not in COMMANDS:
+        usage = USAGE.format(commands="\n".join(f"  {name:<10}{text}" for name, text in COMMANDS.items()))
+        if command in ("-h", "--help"):
+            print(usage)
+            return 0
+        print(f"Error: {command} is not a command.\n\n{usage}", file=sys.stderr)
+        return 2
+
+    # OpenMP threads spin while they wait. With the default, a busy machine makes training thirty times slower.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    from windexp.cli import commands, terminal
+    from windexp.errors import WindexpError
+
+    with terminal.showing_progress():
+        try:
+            commands.run(command, rest)
+        except KeyboardInterrupt:
+            logging.getLogger(__name__).error("Interrupted. Repeat the command to go on: finished runs are kept.")
+            return 130
+        except WindexpError as error:
+            if os.environ.get("WINDEXP_DEBUG"):
+                raise
+            logging.getLogger(__name__).error(error)
+            return 1
+    return 0

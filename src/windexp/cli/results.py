@@ -1,0 +1,137 @@
+"""Results as terminal tables."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from windexp.cli.configuration import Arguments
+from windexp.cli.terminal import say, show_table
+from windexp.data.wind import PER_METRE_PER_SECOND
+from windexp.models.predictor import SELECTED
+from windexp.report import words
+from windexp.workflow.backtest import Backtest
+from windexp.workflow.forecast import Forecast
+from windexp.workflow.outputs import Published
+from windexp.workflow.select import Selection
+from windexp.workflow.site import Site
+
+MAX_STATIONS_SHOWN = 3
+
+
+def _titled(title: str, labels: Sequence[str]) -> str:
+    return f"{title} [{', '.join(labels)}]" if labels else title
+
+
+def _show_pivot(title: str, table: pd.DataFrame) -> None:
+    show_table(title, [table.index.name, *table.columns], table.fillna("").itertuples())
+
+
+def _errors(rows: pd.DataFrame, index: str, columns: str, score: str = "mae", factor: float = 1.0) -> pd.DataFrame:
+    table = rows.pivot_table(score, index, columns, sort=False) * factor
+    table = table.loc[(table / table.min()).mean(axis=1).sort_values(kind="stable").index]
+    return table.map("{:.3f}".format, na_action="ignore")
+
+
+def _show_files(files: Sequence[Path]) -> None:
+    say(f"\nWrote to {files[0].parent}: {', '.join(file.name for file in files)}")
+
+
+def show_selection(selection: Selection) -> None:
+    record, ranking = selection.record, pd.DataFrame(selection.record["ranking"])
+    ranking["candidate"] += ranking.role.map({"control": " (control)"}).fillna("")
+    table = _errors(ranking, "candidate", "horizon", record["metric"]) + "  "
+    for row in ranking[ranking.selected].itertuples():
+        table.loc[row.candidate, row.horizon] = table.loc[row.candidate, row.horizon][:-1] + "*"
+    title = _titled(
+        f"Validation {record['metric'].upper()} in m/s; * is selected", ["simulated data"] * record["simulated"]
+    )
+    _show_pivot(title, table.rename(columns="+{} h  ".format))
+    outcome = "Registered" if selection.is_new else "Nothing has changed:"
+    say(f"{outcome} {selection.version}, the {selection.alias} (selection {record['hash']}).")
+
+
+def _show_scores(metrics: words.Record, units: str) -> None:
+    scores, factor = pd.DataFrame(metrics["scores"]), PER_METRE_PER_SECOND[units]
+    table = _errors(scores, "method", "horizon", factor=factor).rename(columns="MAE +{} h".format)
+    means = scores.groupby("method").mean(numeric_only=True)
+    table["CRPS"] = (means.crps * factor).map("{:.3f}".format)
+    table["80% band covers"] = means.coverage80.map("{:.1%}".format)
+    _show_pivot(_titled(f"{metrics['period'].capitalize()} scores in {units}", words.labels(metrics)), table)
+
+
+def _show_verdict(metrics: words.Record, units: str) -> None:
+    say(words.verdict(metrics, units), style="bold")
+    for question, answers in words.answers_by_question(metrics).items():
+        say("\n  ".join([question, *answers]))
+
+
+def show_result(published: Published, site: Site, arguments: Arguments) -> None:
+    metrics, units = published.metrics, site.config.units
+    if metrics["period"] == "test":
+        _show_scores(metrics, units)
+    _show_verdict(metrics, units)
+    if metrics["retrospective"]:
+        say(f"Retrospective: {'; '.join(metrics['reasons'])}.")
+    for note in metrics["notes"]:
+        say(note)
+    _show_files(published.files)
+    if metrics["period"] == "validation":
+        say(f"Next, when you have done exploring: {arguments.repeated('evaluate')}")
+    elif site.registry.aliases().get("champion") != metrics["version"]:
+        say(f"Next, to put it live: {arguments.repeated('promote', 'version=' + metrics['version'], 'reason=...')}")
+    else:
+        example = site.config.issue_time or (pd.Timestamp(metrics["start"]) + pd.Timedelta(days=1))
+        say(f"Next: {arguments.repeated('forecast', f'issue_time={example:%Y-%m-%dT%H:%MZ}')}")
+
+
+def show_sites(studies: Sequence[Published]) -> None:
+    rows = []
+    for metrics in (study.metrics for study in studies):
+        errors = " / ".join(f"{row['mae']:.3f}" for row in metrics["scores"] if row["method"] == SELECTED)
+        own = (g for g in metrics["gains"] if (g["method"], g["score"], g["horizon"]) == (SELECTED, "mae", "all"))
+        gains = {gain["against"]: f"{gain['gain']:.1%}" for gain in own}
+        period = _titled(metrics["period"], words.labels(metrics))
+        rows.append(
+            [metrics["model"], period, metrics["version"], errors, gains.get("raw", ""), gains.get("lightgbm", "")]
+        )
+    show_table("All sites", ["model", "period", "version", "MAE (m/s)", "gain over raw", "over LightGBM"], rows, 2)
+
+
+def show_backtest(backtest: Backtest, units: str) -> None:
+    metrics = backtest.metrics
+    _show_scores(metrics, units)
+    seasons = _errors(pd.DataFrame(metrics["by_season"]), "method", "season", factor=PER_METRE_PER_SECOND[units])
+    _show_pivot(_titled(f"MAE by season in {units}", words.labels(metrics)), seasons)
+    _show_verdict(metrics, units)
+    _show_files(backtest.files)
+
+
+def show_forecast(forecast: Forecast, units: str) -> None:
+    table, factor = forecast.table, PER_METRE_PER_SECOND[units]
+    shown = table[
+        (table.scored | (table.horizon % 6 == 0)) & table.station.isin(table.station.unique()[:MAX_STATIONS_SHOWN])
+    ]
+    low, high = ((shown[f"wind_speed_q{level}"] * factor).map("{:.1f}".format) for level in (10, 90))
+    columns = {
+        "station": shown.station,
+        "valid (UTC)": shown.valid_time.dt.strftime("%a %d %b %H:%M"),
+        "ahead": "+" + shown.horizon.astype(str) + " h" + shown.scored.map({True: " *", False: "  "}),
+        "speed": (shown.wind_speed * factor).map("{:.1f}".format),
+        "80% band": low + " to " + high,
+    }
+    if "wind_gust" in shown:
+        columns["gust"] = (shown.wind_gust * factor).map("{:.1f}".format)
+    if "wind_direction" in shown:
+        columns["from"] = (shown.wind_direction.round() % 360).map("{:.0f}°".format)
+    for name in shown.filter(like="probability_above_"):
+        columns[f"> {name.rpartition('_')[2]}"] = shown[name].map("{:.0%}".format)
+    title = f"{forecast.version}, issued {table.issue_time.iloc[0]:%Y-%m-%d %H:%M} UTC, in {units}"
+    show_table(
+        _titled(title, ["simulated data"] * int(table.simulated.any())),
+        list(columns),
+        zip(*columns.values(), strict=True),
+        2,
+    )
+    say("* marks the horizons that the study scored. The files hold every hour.")
+    _show_files(forecast.files)

@@ -1,0 +1,1 @@
+"""Table schemas, readers, quality checks and the simulated site."""

@@ -1,0 +1,27 @@
+"""Where a site's tables come from."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict
+
+from windexp.data.tables import Tables
+
+
+class Source(BaseModel, ABC):
+    """A reader. Its fields are the keys of its YAML file in conf/site."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    simulated: ClassVar[bool] = False
+    # Settings that say where the data is or how far it goes. Changing any other one makes it different data.
+    locating_settings: ClassVar[set[str]] = set()
+
+    @abstractmethod
+    def read(self) -> Tables: ...
+
+    @abstractmethod
+    def default_name(self) -> str: ...
+
+    def reading(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude=self.locating_settings, exclude_defaults=True)

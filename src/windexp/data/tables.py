@@ -1,0 +1,159 @@
+"""The three input tables and the contract that they meet on entry."""
+
+import hashlib
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from windexp.errors import WindexpError
+
+log = logging.getLogger(__name__)
+
+KEYS = {
+    "observations": ["station", "time"],
+    "forecasts": ["station", "model", "init_time", "valid_time"],
+    "stations": ["station"],
+}
+REQUIRED = {name: keys if name == "stations" else [*keys, "wind_speed"] for name, keys in KEYS.items()}
+TEXT_COLUMNS = ("station", "model")
+TIME_COLUMNS = ("time", "init_time", "valid_time")
+POSSIBLE = {
+    "wind_speed": (0, 90),
+    "wind_gust": (0, 120),
+    "wind_direction": (0, 360),
+    "temperature": (-95, 65),
+    "pressure": (300, 1100),
+    "humidity": (0, 110),
+    "latitude": (-90, 90),
+    "longitude": (-180, 360),
+}
+DEFAULT_SENSOR_HEIGHT = 10.0
+MAX_YEARS = 60
+MAX_STATION_HOURS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Tables:
+    observations: pd.DataFrame
+    forecasts: pd.DataFrame
+    stations: pd.DataFrame
+
+    @classmethod
+    def checked(cls, observations: pd.DataFrame, forecasts: pd.DataFrame, stations: pd.DataFrame) -> "Tables":
+        tables = cls(
+            check_table("observations", observations),
+            check_table("forecasts", forecasts),
+            check_table("stations", stations),
+        )
+        tables._check_together()
+        height = tables.stations.get("height", pd.Series(np.nan, tables.stations.index))
+        tables.stations["height"] = height.fillna(DEFAULT_SENSOR_HEIGHT)
+        return tables
+
+    def _check_together(self) -> None:
+        for name, table in (("observations", self.observations), ("forecasts", self.forecasts)):
+            if table.wind_speed.isna().all():
+                raise WindexpError(f"The {name} table has no wind_speed values. Add rows with speeds in m/s.")
+            if unlisted := sorted(set(table.station.unique()) - set(self.stations.station)):
+                raise WindexpError(
+                    f"The {name} table names stations that the stations table lacks: {', '.join(unlisted[:5])}. "
+                    "Add them there, spelled the same way."
+                )
+        if not set(self.observations.station.unique()) & set(self.forecasts.station.unique()):
+            raise WindexpError("No station has both observations and forecasts. Use the same identifiers in both.")
+        first = min(self.observations.time.min(), self.forecasts.init_time.min())
+        last = max(self.observations.time.max(), self.forecasts.valid_time.max())
+        check_extent(first, last, len(self.stations))
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for name in KEYS:
+            table = getattr(self, name).sort_index(axis=1)
+            digest.update(repr(list(table.columns)).encode())
+            digest.update(pd.util.hash_pandas_object(table, index=False).to_numpy().tobytes())
+        return digest.hexdigest()[:16]
+
+    def save(self, folder: Path) -> None:
+        for name in KEYS:
+            getattr(self, name).to_parquet(folder / f"{name}.parquet", index=False)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Tables":
+        return cls(*(pd.read_parquet(folder / f"{name}.parquet") for name in KEYS))
+
+
+def check_extent(first: pd.Timestamp, last: pd.Timestamp, stations: int) -> None:
+    """Refuse data whose hourly grid would not fit in memory."""
+    if last.year - first.year > MAX_YEARS:
+        raise WindexpError(
+            f"The data runs from {first.date()} to {last.date()}, more than the limit of {MAX_YEARS} years. "
+            "Look for a mistyped year."
+        )
+    if (size := stations * (last - first) // pd.Timedelta(hours=1)) > MAX_STATION_HOURS:
+        raise WindexpError(
+            f"{stations} stations from {first.date()} to {last.date()} make {size:,} station-hours, more than the "
+            f"limit of {MAX_STATION_HOURS:,}. Use fewer stations or years, or look for a mistyped year."
+        )
+
+
+def value_columns(table: pd.DataFrame) -> list[str]:
+    return [column for column in table if column not in TEXT_COLUMNS + TIME_COLUMNS]
+
+
+def check_table(name: str, table: pd.DataFrame) -> pd.DataFrame:
+    """The table in its one canonical form: sorted by key, times in UTC, values as floats."""
+    keys = KEYS[name]
+    if missing := [column for column in REQUIRED[name] if column not in table]:
+        raise WindexpError(
+            f"The {name} table lacks the column {', '.join(missing)}. It needs {', '.join(REQUIRED[name])}, "
+            f"and has {', '.join(map(str, table.columns))}."
+        )
+    columns = {key: _key_column(name, table[key]) for key in keys}
+    for column in sorted(value_columns(table)):
+        if pd.api.types.is_numeric_dtype(table[column]):
+            columns[column] = _possible_values(name, table[column].astype(float))
+        elif column in POSSIBLE:
+            raise WindexpError(f"The {column} column of the {name} table holds text. Store it as numbers.")
+    table = pd.DataFrame(columns)
+    if (repeated := table.duplicated(keys)).any():
+        raise WindexpError(
+            f"The {name} table has {repeated.sum()} duplicate key(s), first {_describe(table[repeated], keys)}. "
+            "Keep one row for each."
+        )
+    if name == "forecasts" and (backwards := table.valid_time < table.init_time).any():
+        raise WindexpError(
+            f"{backwards.sum()} forecast(s) are valid before their run starts, first "
+            f"{_describe(table[backwards], keys)}. Check that init_time and valid_time are not swapped."
+        )
+    return table.sort_values(keys, ignore_index=True)
+
+
+def _describe(rows: pd.DataFrame, keys: list[str]) -> str:
+    return ", ".join(f"{key}={rows[key].iloc[0]}" for key in keys)
+
+
+def _key_column(name: str, column: pd.Series) -> pd.Series:
+    if column.isna().any():
+        raise WindexpError(
+            f"{column.isna().sum()} row(s) of the {name} table have no {column.name}. Fill or drop them."
+        )
+    if column.name in TEXT_COLUMNS:
+        return column.astype(str)
+    if not pd.api.types.is_datetime64_any_dtype(column):
+        raise WindexpError(f"The {column.name} column of the {name} table holds no times. Store it as UTC timestamps.")
+    in_utc = column.dt.tz_localize("UTC") if column.dt.tz is None else column.dt.tz_convert("UTC")
+    return in_utc.dt.as_unit("us")
+
+
+def _possible_values(name: str, column: pd.Series) -> pd.Series:
+    low, high = POSSIBLE.get(column.name, (-1e30, 1e30))
+    impossible = (column < low) | (column > high)
+    if impossible.any():
+        log.warning(
+            f"Masked {impossible.sum():,} impossible {column.name} value(s) in the {name} table, "
+            f"such as {column[impossible].iloc[0]:g}."
+        )
+    return column.mask(impossible)

@@ -1,0 +1,29 @@
+"""The one error that users see without a traceback."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+Settings = TypeVar("Settings", bound=BaseModel)
+
+
+class WindexpError(Exception):
+    """Bad input. The message names the cause and the fix."""
+
+
+def validated(schema: type[Settings], values: Mapping[str, Any], section: str = "") -> Settings:
+    """Build settings, naming each wrong key as the user would type it."""
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        faults = []
+        for fault in error.errors():
+            key = ".".join(str(part) for part in (section, *fault["loc"]) if part != "")
+            if fault["type"] == "extra_forbidden":
+                faults.append(f"{key} is not a setting: remove it or correct its spelling")
+            elif fault["type"] == "value_error":
+                faults.append(f"{key}: {fault['ctx']['error']}".removeprefix(": "))
+            else:
+                faults.append(f"{key}: {fault['msg'].lower()}, not {fault['input']!r}")
+        raise WindexpError("; ".join(faults) + ".") from None

@@ -1,0 +1,1 @@
+"""The forecaster interface, its families, horizon strategies and calibration."""

@@ -1,0 +1,98 @@
+"""The one forecaster interface."""
+
+import importlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
+
+from windexp.errors import WindexpError
+from windexp.models.quantiles import LEVELS, at_levels, uncrossed
+from windexp.samples.horizons import Horizons
+from windexp.samples.inputs import Inputs, Samples
+
+Array = Annotated[np.ndarray, PlainValidator(np.asarray), PlainSerializer(lambda array: array.tolist())]
+Quantiles = dict[str, np.ndarray]  # by target: [row, level]
+
+# A registered model carries this package under another name, so stored class paths leave the name out.
+PACKAGE = __name__.partition(".")[0]
+
+
+class CurvePoint(NamedTuple):
+    part: str
+    step: int
+    train_loss: float
+    validation_loss: float
+
+
+@dataclass
+class Training:
+    """What a fit reports. A fit with validation data chooses the `sizes` (epochs, trees); a refit is given them."""
+
+    sizes: dict[str, int] = field(default_factory=dict)
+    curve: list[CurvePoint] = field(default_factory=list)
+    watch: Callable[[CurvePoint], None] = lambda point: None
+
+    def record(self, part: str, step: int, train_loss: float, validation_loss: float = np.nan) -> None:
+        self.curve.append(CurvePoint(part, step, float(train_loss), float(validation_loss)))
+        self.watch(self.curve[-1])
+
+
+class Forecaster(BaseModel, ABC):
+    """Fields are the keys of the model's YAML file. Those that end in `_` hold what was learned, as plain data."""
+
+    model_config = ConfigDict(extra="forbid", ser_json_inf_nan="constants")
+
+    uses_seed: ClassVar[bool] = False
+
+    seed: int = 0
+
+    @abstractmethod
+    def fit(self, train: Samples, validation: Samples | None, training: Training) -> None:
+        """Learn every target of `train`. Validation data may choose sizes, and nothing else."""
+
+    @abstractmethod
+    def quantiles(self, inputs: Inputs) -> Quantiles:
+        """Each target at `LEVELS`. They may cross or be negative: `predict` mends that."""
+
+    def training_horizons(self, horizons: Horizons) -> list[int]:
+        """The horizons of the rows that `fit` is to be given. Raises if the model cannot serve these horizons."""
+        return horizons.hours
+
+    def covers(self, horizon: int) -> bool:
+        return True
+
+    def predict(self, inputs: Inputs, levels: Sequence[float] | np.ndarray = LEVELS) -> Quantiles:
+        return physical({name: at_levels(uncrossed(values), levels) for name, values in self.quantiles(inputs).items()})
+
+    def save(self) -> dict[str, Any]:
+        kind = type(self)
+        return {"class": f"{kind.__module__.removeprefix(PACKAGE)}.{kind.__name__}", "fields": self.model_dump()}
+
+    @staticmethod
+    def load(saved: dict[str, Any]) -> "Forecaster":
+        return find_class(saved["class"]).model_validate(saved["fields"])
+
+
+def physical(quantiles: Quantiles) -> Quantiles:
+    """No speed is negative, and no gust is below its mean wind."""
+    result = quantiles | {"wind_speed": np.maximum(quantiles["wind_speed"], 0)}
+    if "wind_gust" in result:
+        result["wind_gust"] = np.maximum(result["wind_gust"], result["wind_speed"])
+    return result
+
+
+def find_class(path: str) -> Any:
+    module, _, name = path.rpartition(".")
+    try:
+        return getattr(importlib.import_module(module, PACKAGE), name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise WindexpError(f"Cannot import {path} ({error}). Check _target_, and that it is on PYTHONPATH.") from None
+
+
+def nearest(options: Sequence[int] | np.ndarray, horizon: np.ndarray) -> np.ndarray:
+    """The position of the closest option to each horizon."""
+    return np.abs(horizon[:, None] - np.asarray(options)).argmin(axis=1)

@@ -1,0 +1,66 @@
+"""Calibration of the bands. The median never moves, so the raw forecast stays the raw forecast.
+
+Each quantile is shifted by a multiple of the forecast's own 80% width. The multiple is the one that would have given
+that quantile its nominal level: over the calibration period at first, then more and more over the recent errors that
+were verified by the issue time.
+"""
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, Field
+
+from windexp.models.base import Array
+from windexp.models.quantiles import LEVELS, LOWER, MEDIAN, UPPER, uncrossed
+
+MIN_WIDTH = 0.2  # m/s
+# The calibration period counts as this many recent errors; for more in the tails, which a window shows poorly.
+PRIOR_ERRORS = 10 / (LEVELS * (1 - LEVELS))
+
+
+class CalibrationSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    adaptive: bool
+    window_days: int = Field(ge=7, le=365)
+
+    @property
+    def window_hours(self) -> int:
+        return 24 * self.window_days if self.adaptive else 0
+
+
+class Calibration(BaseModel):
+    horizons: list[int]
+    shifts: dict[str, Array]  # by target: [horizon, level]
+
+
+def _width(quantiles: np.ndarray) -> np.ndarray:
+    return np.maximum(quantiles[:, UPPER] - quantiles[:, LOWER], MIN_WIDTH)[:, None]
+
+
+def misses(quantiles: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """How far the observation lay above each quantile, in widths: [row, level]."""
+    return (observed[:, None] - quantiles) / _width(quantiles)
+
+
+def fixed_shifts(missed: np.ndarray) -> np.ndarray:
+    missed = missed[~np.isnan(missed[:, MEDIAN])]
+    return np.diag(np.quantile(missed, LEVELS, axis=0)) if len(missed) else np.zeros(len(LEVELS))
+
+
+def adapted_shifts(
+    fixed: np.ndarray, hours: np.ndarray, missed: np.ndarray, until: np.ndarray, window: int
+) -> np.ndarray:
+    """The shifts [until, level], each from the misses of the `window` hours up to and including its `until`."""
+    first = until.min() - window + 1
+    series = np.full((until.max() - first + 1, len(LEVELS)), np.nan)
+    series[hours - first] = missed
+    shifts = np.tile(fixed, (len(until), 1))
+    for index, level in enumerate(LEVELS):
+        recent = pd.Series(series[:, index]).rolling(window, min_periods=0)
+        count, shift = (values.to_numpy()[until - first] for values in (recent.count(), recent.quantile(level)))
+        shifts[:, index] += count / (count + PRIOR_ERRORS[index]) * np.nan_to_num(shift - fixed[index])
+    return shifts
+
+
+def shifted(quantiles: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    return uncrossed(quantiles + _width(quantiles) * np.where(np.arange(len(LEVELS)) == MEDIAN, 0, shifts))

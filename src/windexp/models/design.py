@@ -1,0 +1,65 @@
+"""Inputs as one matrix, and the scaling that is learned for it on training data."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import BaseModel
+
+from windexp.models.base import Array
+from windexp.samples.features import Columns
+from windexp.samples.inputs import Windows
+
+MAX_DEVIATIONS = 5.0
+MOSTLY_PRESENT = 0.98
+
+
+@dataclass(frozen=True)
+class Design:
+    """What a learner sees: named columns, with missing values, and the past hours if it reads them."""
+
+    columns: Columns
+    windows: Windows | None = None
+
+    def matrix(self, names: list[str]) -> np.ndarray:
+        rows = len(next(iter(self.columns.values())))
+        absent = np.full(rows, np.nan, np.float32)
+        return np.stack([self.columns.get(name, absent) for name in names], dtype=np.float32).T
+
+    def informative(self) -> list[str]:
+        return [name for name, values in self.columns.items() if np.fmax.reduce(values) > np.fmin.reduce(values)]
+
+
+@dataclass(frozen=True)
+class Examples:
+    design: Design
+    residuals: np.ndarray  # [row, output], in units of their training spread; missing where not observed
+    distinct: int  # how many rows differ in their target: stacked horizons repeat each observation
+
+
+class Scaler(BaseModel):
+    """Standardises and clips. A missing value becomes the mean, with a flag if that was common in training."""
+
+    mean: Array
+    deviation: Array
+    flagged: list[int]
+
+    @classmethod
+    def fitted(cls, matrix: np.ndarray) -> "Scaler":
+        sample = np.ma.masked_invalid(matrix[:: max(1, len(matrix) // 20_011)].astype(float))
+        missing = np.ma.getmaskarray(sample)
+        patterns = {missing[:, i].tobytes(): i for i in np.flatnonzero(missing.mean(axis=0) > 1 - MOSTLY_PRESENT)}
+        deviation = sample.std(axis=0).filled(1)
+        return cls(
+            mean=sample.mean(axis=0).filled(0),
+            deviation=np.where(deviation > 1e-6, deviation, 1),
+            flagged=sorted(map(int, patterns.values())),
+        )
+
+    def apply(self, matrix: np.ndarray) -> np.ndarray:
+        width = matrix.shape[-1]
+        result = np.empty((*matrix.shape[:-1], width + len(self.flagged)), np.float32)
+        result[..., width:] = np.isnan(matrix[..., self.flagged])
+        scaled = np.subtract(matrix, self.mean.astype(np.float32), out=result[..., :width])
+        scaled /= self.deviation.astype(np.float32)
+        scaled[np.isnan(scaled)] = 0
+        return np.clip(result, -MAX_DEVIATIONS, MAX_DEVIATIONS, out=result)

@@ -1,0 +1,68 @@
+"""Ridge regression, with its penalty chosen on validation."""
+
+from typing import ClassVar
+
+import numpy as np
+from pydantic import BaseModel, Field, PositiveFloat
+
+from windexp.models.base import Array, Training
+from windexp.models.corrector import Corrector, Strategy
+from windexp.models.design import Design, Examples, Scaler
+from windexp.models.quantiles import LEVELS
+
+
+class LinearPart(BaseModel):
+    columns: list[str]
+    scaler: Scaler
+    weights: Array  # [output, input + 1]
+    spread_weights: Array  # the same, for the size of the error
+    shapes: Array  # [output, level]: quantiles of the error over its predicted size
+
+
+class Ridge(Corrector[LinearPart]):
+    strategies: ClassVar[tuple[Strategy, ...]] = ("direct", "recursive", "as_feature")
+
+    penalties: list[PositiveFloat] = Field([3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.003], min_length=1)
+
+    def learn(self, name: str, train: Examples, validation: Examples | None, training: Training) -> LinearPart:
+        columns = train.design.informative()
+        matrix = train.design.matrix(columns)
+        scaler = Scaler.fitted(matrix)
+        x = scaler.apply(matrix)
+        if validation is not None:
+            held_out = scaler.apply(validation.design.matrix(columns))
+            path = _solve(x, train.residuals[:, 0], self.penalties)
+            errors = [
+                np.abs(_predict(path, m) - e.residuals[:, :1]).mean(0) for m, e in ((x, train), (held_out, validation))
+            ]
+            for step, losses in enumerate(zip(*errors, strict=True), 1):
+                training.record(name, step, *losses)
+            training.sizes[name] = int(errors[1].argmin()) + 1
+        penalty = self.penalties[training.sizes[name] - 1]
+        weights = np.vstack([_solve(x, residuals, [penalty]) for residuals in train.residuals.T])
+        errors = train.residuals - _predict(weights, x)
+        spread_weights = np.vstack([_solve(x, np.abs(error), [max(penalty, 0.3)]) for error in errors.T])
+        shapes = np.nanquantile(errors / _spread(spread_weights, x), LEVELS, axis=0).T
+        return LinearPart(columns=columns, scaler=scaler, weights=weights, spread_weights=spread_weights, shapes=shapes)
+
+    def apply(self, part: LinearPart, design: Design) -> np.ndarray:
+        x = part.scaler.apply(design.matrix(part.columns)).astype(float)
+        return _predict(part.weights, x)[..., None] + _spread(part.spread_weights, x)[..., None] * part.shapes
+
+
+def _solve(x: np.ndarray, y: np.ndarray, penalties: list[float]) -> np.ndarray:
+    """Weights and intercept for each penalty, which is per row so that it means the same in a refit."""
+    from sklearn import linear_model
+
+    known = ~np.isnan(y)
+    model = linear_model.Ridge(alpha=np.array(penalties) * known.sum(), solver="cholesky", copy_X=False)
+    model.fit(x[known], np.tile(y[known, None].astype(x.dtype), len(penalties)))
+    return np.column_stack([np.atleast_2d(model.coef_), model.intercept_])
+
+
+def _predict(weights: np.ndarray, x: np.ndarray) -> np.ndarray:
+    return x @ weights[:, :-1].T + weights[:, -1]
+
+
+def _spread(weights: np.ndarray, x: np.ndarray) -> np.ndarray:
+    return np.maximum(_predict(weights, x), 0.3 * np.abs(weights[:, -1]) + 1e-3)

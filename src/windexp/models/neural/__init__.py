@@ -1,0 +1,1 @@
+"""The parts of the networks that need torch."""

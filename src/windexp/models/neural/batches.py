@@ -1,0 +1,56 @@
+"""Batches sliced straight from arrays, and prediction over them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from windexp.models.design import Scaler
+from windexp.samples.inputs import Windows
+
+PREDICTION_ROWS = 2048
+
+
+@dataclass(frozen=True)
+class Batches:
+    x: np.ndarray
+    windows: Windows | None
+    sequence_scaler: Scaler | None
+    residuals: np.ndarray | None
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def inputs(self, rows: np.ndarray | slice) -> list[Tensor]:
+        arrays = [self.x[rows]]
+        if self.windows is not None and self.sequence_scaler is not None:
+            windows, window_of_row = self.windows[rows].distinct()
+            arrays += [self.sequence_scaler.apply(windows), window_of_row]
+        return [torch.from_numpy(array) for array in arrays]
+
+    def example(self, rows: np.ndarray | slice) -> tuple[list[Tensor], Tensor]:
+        assert self.residuals is not None
+        return self.inputs(rows), torch.from_numpy(self.residuals[rows])
+
+    def in_order(self) -> list[slice]:
+        return [slice(start, start + PREDICTION_ROWS) for start in range(0, len(self), PREDICTION_ROWS)]
+
+    def shuffled(self, random: np.random.Generator, size: int) -> Iterator[np.ndarray]:
+        """Endless batches. Rows that share a window stay together, so that it is encoded once."""
+        group = np.arange(len(self))
+        if self.windows is not None:
+            group = np.cumsum(np.diff(self.windows.end, prepend=self.windows.end[0]) != 0)
+        while True:
+            order = np.argsort(random.permutation(group[-1] + 1)[group], kind="stable")
+            yield from np.array_split(order, max(1, len(order) // size))
+
+
+def predict(build: Callable[[], nn.Module], weights: dict[str, np.ndarray], batches: Batches) -> np.ndarray:
+    """On the CPU wherever it was trained, so that a replay gives the same numbers on any machine."""
+    with torch.random.fork_rng(devices=[]):
+        network = build().eval()
+    network.load_state_dict({name: torch.tensor(values, dtype=torch.float32) for name, values in weights.items()})
+    with torch.inference_mode():
+        return torch.cat([network(*batches.inputs(rows)).mean(dim=0) for rows in batches.in_order()]).double().numpy()

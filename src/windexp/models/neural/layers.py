@@ -1,0 +1,81 @@
+"""Network architectures. Each returns quantiles [member, row, output, level] that cannot cross."""
+
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from windexp.models.quantiles import LEVELS, MEDIAN, NORMAL_SCORES
+
+if TYPE_CHECKING:
+    from windexp.models.networks import Recurrent
+
+HORIZON_EMBEDDING = 8
+
+
+class ParallelLinear(nn.Module):
+    """One linear layer for each member of an ensemble, in a single matrix product."""
+
+    def __init__(self, members: int, inputs: int, outputs: int, gain: float = 1.0) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(members, inputs, outputs).uniform_(-1, 1) * gain / inputs**0.5)
+        self.bias = nn.Parameter(torch.zeros(members, 1, outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.baddbmm(self.bias, x, self.weight)
+
+
+class DenseEnsemble(nn.Module):
+    steps: Tensor
+
+    def __init__(self, width: int, hidden: list[int], outputs: int, members: int, input_dropout: float) -> None:
+        super().__init__()
+        self.members, self.input_dropout = members, input_dropout
+        self.hidden = nn.ModuleList(ParallelLinear(members, a, b) for a, b in pairwise([width, *hidden]))
+        self.head = ParallelLinear(members, hidden[-1], outputs * len(LEVELS), gain=0.1)
+        # Row i says how far the gap next to level i moves each quantile. Untrained, they are a normal's.
+        steps = torch.zeros(len(LEVELS), len(LEVELS))
+        for level in range(MEDIAN):
+            steps[level, : level + 1] = NORMAL_SCORES[level] - NORMAL_SCORES[level + 1]
+        self.register_buffer("steps", steps - steps.flip(0, 1), persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = functional.dropout(x, self.input_dropout, self.training).expand(self.members, -1, -1)
+        for layer in self.hidden:
+            x = functional.silu(layer(x))
+        raw = self.head(x).unflatten(-1, (-1, len(LEVELS)))
+        return raw[..., MEDIAN : MEDIAN + 1] + functional.softplus(raw + 0.3) @ self.steps
+
+
+class SequenceNetwork(nn.Module):
+    def __init__(
+        self, settings: "Recurrent", width: int, channels: int, horizon_columns: list[int], outputs: int
+    ) -> None:
+        super().__init__()
+        self.horizon_columns, self.neutral = horizon_columns, settings.neutral_sequence
+        cell = nn.GRU if settings.cell == "gru" else nn.LSTM
+        self.encoder = cell(channels, settings.units, batch_first=True, bidirectional=True)
+        encoding, summary = settings.hidden[0], 2 * settings.units
+        self.bulletins = nn.Sequential(nn.Dropout(settings.input_dropout), nn.Linear(width, encoding), nn.SiLU())
+        self.horizon = nn.Sequential(nn.Linear(len(horizon_columns) + 1, HORIZON_EMBEDDING), nn.Tanh())
+        known = encoding + HORIZON_EMBEDDING
+        self.query = nn.Linear(known, summary) if settings.attention else None
+        joined = known + summary * (2 if settings.attention else 1)
+        self.head = DenseEnsemble(joined, settings.hidden[1:] or settings.hidden, outputs, settings.members, 0.0)
+
+    def forward(self, x: Tensor, windows: Tensor, window_of_row: Tensor) -> Tensor:
+        if self.neutral:
+            windows, window_of_row = torch.zeros_like(windows[:1]), torch.zeros_like(window_of_row)
+        states, final = self.encoder(windows)
+        final = final[0] if isinstance(final, tuple) else final
+        horizon = self.horizon(functional.pad(x[:, self.horizon_columns], (0, 1), value=1.0))
+        known = torch.cat([self.bulletins(x), horizon], dim=-1)
+        # The summary is the two directions' final states; the last output row would hold the backward one's first.
+        parts = [known, torch.cat([final[0], final[1]], dim=-1).index_select(0, window_of_row)]
+        if self.query is not None:
+            hours = states.index_select(0, window_of_row)
+            weights = torch.softmax((hours * self.query(known)[:, None]).sum(-1) / hours.shape[-1] ** 0.5, dim=-1)
+            parts.append((weights[..., None] * hours).sum(1))
+        return self.head(torch.cat(parts, dim=-1))

@@ -1,0 +1,163 @@
+"""The selected model and its comparison set, refitted and calibrated: plain data that turns rows into forecasts."""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict
+
+from windexp.data.tables import Tables
+from windexp.errors import WindexpError
+from windexp.models.base import Forecaster, Quantiles, physical
+from windexp.models.calibration import Calibration, CalibrationSettings, adapted_shifts, misses, shifted
+from windexp.models.predictions import predictions_table
+from windexp.samples.asof import AsOf, Schema
+from windexp.samples.history import History
+from windexp.samples.hours import HOUR, to_hours
+from windexp.samples.inputs import Inputs, feature_history_hours
+from windexp.samples.rows import Rows
+
+SELECTED = "selected"
+CHUNK_ROWS = 60_000
+
+
+class Recipe(BaseModel):
+    """A weighted mean of members' quantiles, and its calibration."""
+
+    weights: dict[str, float]
+    calibration: Calibration
+
+
+class Members:
+    """Predictions of fitted forecasters. Recipes that share a member or their rows share the work."""
+
+    def __init__(self, forecasters: dict[str, Forecaster], history: History) -> None:
+        self.forecasters, self.history = forecasters, history
+        self._inputs = lru_cache(maxsize=2)(
+            lambda codes: Inputs(history, Rows.from_codes(np.frombuffer(codes, np.int64)))
+        )
+        self._predict = lru_cache(maxsize=8)(lambda member, codes: forecasters[member].predict(self._inputs(codes)))
+
+    def blend(self, weights: dict[str, float], rows: Rows) -> Quantiles:
+        chunks = []
+        for codes in np.array_split(rows.codes, len(rows) // CHUNK_ROWS + 1):
+            parts = [(weight, self._predict(member, codes.tobytes())) for member, weight in weights.items()]
+            chunks.append({target: sum(weight * part[target] for weight, part in parts) for target in parts[0][1]})
+        return {target: np.concatenate([chunk[target] for chunk in chunks]) for target in chunks[0]}
+
+
+class Predictor(BaseModel):
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+    format: Literal[1] = 1
+    simulated: bool
+    tables: Schema
+    stations: list[dict[str, Any]]
+    scored_horizons: list[int]
+    fitted_until: int  # errors of earlier issue hours are training errors, and would make the bands too narrow
+    calibration: CalibrationSettings
+    members: dict[str, dict[str, Any]]
+    recipes: list[Recipe]
+    methods: dict[str, dict[int, int]]  # by method and horizon, the position of its recipe
+
+    @property
+    def horizons(self) -> list[int]:
+        return sorted(self.methods[SELECTED])
+
+    @property
+    def history_hours(self) -> int:
+        """Observations and runs from longer before the issue time than this never change a forecast."""
+        recent_errors = self.calibration.window_hours + self.horizons[-1] + int(self.tables.observation_delay_hours) + 1
+        return feature_history_hours(self.tables) + (recent_errors if self.calibration.adaptive else 0)
+
+    @cached_property
+    def forecasters(self) -> dict[str, Forecaster]:
+        return {name: Forecaster.load(saved) for name, saved in self.members.items()}
+
+    def forecast(
+        self,
+        observations: pd.DataFrame,
+        forecasts: pd.DataFrame,
+        issues: pd.DataFrame,
+        horizons: Sequence[int] = (),
+        methods: Sequence[str] = (SELECTED,),
+    ) -> dict[str, pd.DataFrame]:
+        """Each method's predictions table, from checked tables. Hours that no published run reaches are left out."""
+        if unknown := sorted(set(horizons) - set(self.horizons)):
+            raise WindexpError(f"The model has no +{unknown[0]} h. Ask for horizons up to {self.horizons[-1]}.")
+        history = self._history(observations, forecasts, issues)
+        station, issue = history.asof.positions(issues.station), np.floor(to_hours(issues.issue_time)).astype(np.int64)
+        rows = Rows.from_codes(np.unique(Rows.product(station, issue, horizons or self.horizons).codes))
+        rows = rows[Inputs(history, rows).has_bulletin]
+        if not len(rows):
+            raise WindexpError(
+                f"No weather model has a usable run for the issue time {issues.issue_time.min():%Y-%m-%d %H:%M} UTC. "
+                f"Supply a run that reaches past it and started at least {self.tables.delay_hours:g} h before it."
+            )
+        return self.predict(history, rows, methods)
+
+    def _history(self, observations: pd.DataFrame, forecasts: pd.DataFrame, issues: pd.DataFrame) -> History:
+        stations = pd.DataFrame(self.stations)
+        if unknown := sorted(set(issues.station) - set(stations.station)):
+            raise WindexpError(
+                f"The model was not trained for the station {unknown[0]}. It knows {', '.join(stations.station[:5])}."
+            )
+        stations = stations[stations.station.isin(issues.station)]
+        last = issues.issue_time.max()
+        first = issues.issue_time.min().floor("h") - self.history_hours * HOUR
+        observations = observations[observations.time.between(first, last)]
+        forecasts = forecasts[forecasts.init_time.between(first, last)]
+        tables = Tables(*(table[table.station.isin(stations.station)] for table in (observations, forecasts)), stations)
+        return History(AsOf(tables, self.tables, until=int(to_hours(issues.issue_time).max())))
+
+    def predict(self, history: History, rows: Rows, methods: Sequence[str]) -> dict[str, pd.DataFrame]:
+        members = Members(self.forecasters, history)
+        parts: dict[str, list[pd.DataFrame]] = {method: [] for method in methods}
+        for indices in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(rows.station)) + 1):
+            for method in methods:
+                own = rows[indices]
+                recipe_of_row = pd.Series(own.horizon).map(self.methods[method]).to_numpy()
+                for recipe in sorted(set(self.methods[method].values()) & set(recipe_of_row)):
+                    served = own[recipe_of_row == recipe]
+                    quantiles = self._calibrated(self.recipes[recipe], members, served)
+                    parts[method].append(predictions_table(Inputs(history, served).keys(), quantiles))
+        return {method: self._finished(tables) for method, tables in parts.items() if tables}
+
+    def _finished(self, parts: list[pd.DataFrame]) -> pd.DataFrame:
+        table = pd.concat(parts).sort_values(["station", "issue_time", "horizon"], ignore_index=True)
+        return table.assign(scored=table.horizon.isin(self.scored_horizons), simulated=self.simulated)
+
+    def _calibrated(self, recipe: Recipe, members: Members, rows: Rows) -> Quantiles:
+        """For rows of one station. Between calibrated horizons the shifts are interpolated."""
+        asof, anchors = members.history.asof, recipe.calibration.horizons
+        shares = np.stack([np.interp(rows.horizon, anchors, own) for own in np.eye(len(anchors))])
+        used = np.flatnonzero(shares.any(axis=1))
+        until, issue_of_row = np.unique(asof.newest_observed_hour(rows.issue), return_inverse=True)
+        verified = self._verified_rows(members.history, rows.station[0], until, [anchors[index] for index in used])
+        codes = np.union1d(rows.codes, verified.codes)
+        predicted = members.blend(recipe.weights, Rows.from_codes(codes))
+        result = {target: values[np.searchsorted(codes, rows.codes)] for target, values in predicted.items()}
+        for target, fixed in recipe.calibration.shifts.items():
+            earlier = predicted[target][np.searchsorted(codes, verified.codes)]
+            missed = misses(earlier, asof.truth(target, verified.station, verified.valid))
+            total = np.zeros_like(result[target])
+            for index in used:
+                own, shifts = verified.horizon == anchors[index], fixed[index]
+                if own.any():
+                    window = self.calibration.window_hours
+                    shifts = adapted_shifts(shifts, verified.valid[own], missed[own], until, window)[issue_of_row]
+                total += shares[index][:, None] * shifts
+            result[target] = shifted(result[target], total)
+        return physical(result)
+
+    def _verified_rows(self, history: History, station: int, until: np.ndarray, horizons: list[int]) -> Rows:
+        """Earlier forecasts whose target lies in the window that ends at one of the hours in `until`."""
+        hours = np.arange(until[0] - self.calibration.window_hours + 1, until[-1] + 1)
+        hours = hours[until[np.searchsorted(until, hours)] - hours < self.calibration.window_hours]
+        targets = Rows.product(np.full(len(hours), station), hours, horizons)
+        rows = Rows(targets.station, targets.issue - targets.horizon, targets.horizon)
+        observed = ~np.isnan(history.asof.truth("wind_speed", rows.station, rows.valid))
+        rows = rows[observed & (rows.issue >= self.fitted_until)]
+        return rows[Inputs(history, rows).has_bulletin]

@@ -1,0 +1,124 @@
+"""Boosted trees: for each target, one booster for the centre and one for the size of its error."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt
+
+from windexp.models.base import Array, Training
+from windexp.models.corrector import Corrector, Strategy
+from windexp.models.design import Design, Examples
+from windexp.models.quantiles import LEVELS
+
+if TYPE_CHECKING:
+    import lightgbm
+
+SPREAD_TREES = 40
+MIN_SPREAD = 0.02
+RECORD_EVERY = 10
+
+
+class TreesPart(BaseModel):
+    columns: list[str]
+    centres: list[str]  # by output, in LightGBM's text format
+    spreads: list[str]
+    shapes: Array  # [output, level]: quantiles of the error over its predicted size
+
+    @cached_property
+    def boosters(self) -> list[list["lightgbm.Booster"]]:
+        import lightgbm
+
+        return [[lightgbm.Booster(model_str=text) for text in texts] for texts in (self.centres, self.spreads)]
+
+
+class LightGBM(Corrector[TreesPart]):
+    uses_seed: ClassVar[bool] = True
+    strategies: ClassVar[tuple[Strategy, ...]] = ("direct", "recursive", "as_feature")
+
+    max_trees: PositiveInt = 600
+    patience: PositiveInt = 40
+    learning_rate: PositiveFloat = 0.12
+    leaves: int = Field(24, ge=2)
+    min_leaf_rows: PositiveInt = 500
+    feature_fraction: float = Field(0.3, gt=0, le=1)
+    row_fraction: float = Field(0.5, gt=0, le=1)
+    l2: float = Field(20.0, ge=0)
+    huber_width: PositiveFloat = 0.3
+    extra_trees: bool = True
+
+    def learn(self, name: str, train: Examples, validation: Examples | None, training: Training) -> TreesPart:
+        import lightgbm
+
+        columns = train.design.informative()
+        x = train.design.matrix(columns)
+        binned = lightgbm.Dataset(x, params=self._params(), free_raw_data=False).construct()
+        held_out = validation.design.matrix(columns) if validation else None
+        centres, spreads, shapes = [], [], []
+        for output, target in enumerate(self.spreads_):
+            y, part = train.residuals[:, output], f"{name}/{target}"
+            known = np.flatnonzero(~np.isnan(y))
+            data = binned.subset(known.tolist()).construct().set_label(y[known])
+            centre = lightgbm.Booster(self._params(), data)
+            if validation is None or held_out is None:
+                for _ in range(training.sizes[part]):
+                    centre.update()
+            else:
+                self._grow(centre, data, held_out, validation.residuals[:, output], part, training)
+            centres.append(centre.model_to_string(num_iteration=training.sizes[part]))
+            errors = y[known] - np.asarray(centre.predict(x, num_iteration=training.sizes[part]))[known]
+            params = self._params() | {"objective": "l2", "learning_rate": 0.1, "num_leaves": 8}
+            spread = lightgbm.train(params, data.set_label(np.abs(errors)), SPREAD_TREES)
+            spreads.append(spread.model_to_string())
+            shapes.append(np.quantile(errors / np.maximum(np.asarray(spread.predict(x))[known], MIN_SPREAD), LEVELS))
+        return TreesPart(columns=columns, centres=centres, spreads=spreads, shapes=np.array(shapes))
+
+    def _grow(
+        self,
+        booster: "lightgbm.Booster",
+        data: "lightgbm.Dataset",
+        x: np.ndarray,
+        y: np.ndarray,
+        part: str,
+        training: Training,
+    ) -> None:
+        """Add trees until the validation error has not fallen for `patience` of them."""
+        known, best = ~np.isnan(y), np.inf
+        training.sizes[part] = min(self.max_trees, self.patience)
+        if known.any():
+            booster.add_valid(data.create_valid(x[known], y[known], params=self._params()), "validation")
+        for trees in range(1, self.max_trees + 1):
+            booster.update()
+            if known.any() and (trees % RECORD_EVERY == 0 or trees == self.max_trees):
+                error = booster.eval_valid()[0][2]
+                training.record(part, trees, booster.eval_train()[0][2], error)
+                if error < best:
+                    best, training.sizes[part] = error, trees
+            if trees - training.sizes[part] >= self.patience:
+                break
+
+    def apply(self, part: TreesPart, design: Design) -> np.ndarray:
+        x = design.matrix(part.columns)
+        centre, spread = (np.column_stack([booster.predict(x) for booster in group]) for group in part.boosters)
+        return centre[..., None] + np.maximum(spread, MIN_SPREAD)[..., None] * part.shapes
+
+    def _params(self) -> dict[str, Any]:
+        return {
+            "objective": "huber",
+            "alpha": self.huber_width,
+            "metric": "l1",
+            "learning_rate": self.learning_rate,
+            "num_leaves": self.leaves,
+            "min_data_in_leaf": self.min_leaf_rows,
+            "feature_fraction": self.feature_fraction,
+            "bagging_fraction": self.row_fraction,
+            "bagging_freq": 1,
+            "lambda_l2": self.l2,
+            "extra_trees": self.extra_trees,
+            "max_bin": 63,
+            "feature_pre_filter": False,
+            "seed": self.seed,
+            "deterministic": True,
+            "force_col_wise": True,
+            "verbosity": -1,
+        }

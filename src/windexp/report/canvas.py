@@ -1,0 +1,70 @@
+"""What all figures share: size, colours, the result's labels, and the way into a page."""
+
+import base64
+import io
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from windexp.data.wind import PER_METRE_PER_SECOND
+from windexp.models.predictor import SELECTED
+
+BLUE, ORANGE, GREEN, GREY, INK = "#0b62a4", "#d9730d", "#2a8c5a", "#98a2ad", "#1d2733"
+COLOURS = {SELECTED: BLUE, "raw": ORANGE, "lightgbm": GREEN, "champion": "#8250c4"}
+STYLE = {
+    "font.size": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.titlesize": 10,
+    "grid.color": "#e6e9ed",
+    "legend.frameon": False,
+    "text.parse_math": False,
+    "date.converter": "concise",
+}
+
+
+@dataclass(frozen=True)
+class Canvas:
+    units: str
+    labels: Sequence[str]
+
+    @property
+    def factor(self) -> float:
+        return PER_METRE_PER_SECOND[self.units]
+
+    def figure(self, height: float, panels: int = 1, columns: int = 0, **shared: bool) -> tuple[Figure, list[Axes]]:
+        figure = Figure((10, height), dpi=110, layout="constrained")
+        if self.labels:
+            figure.suptitle(
+                " · ".join(self.labels).upper(), x=0.995, ha="right", color="#b3261e", size=9, weight="bold"
+            )
+        columns = columns or panels
+        axes = list(np.ravel(figure.subplots(-(-panels // columns), columns, squeeze=False, **shared)))  # type: ignore[call-overload]
+        for unused in axes[panels:]:
+            unused.remove()
+        return figure, axes[:panels]
+
+
+def styled() -> AbstractContextManager[None]:
+    return matplotlib.rc_context(STYLE)  # type: ignore[arg-type]
+
+
+def png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png")
+    return buffer.getvalue()
+
+
+def data_uri(figure: Figure) -> str:
+    return "data:image/png;base64," + base64.b64encode(png(figure)).decode()
+
+
+def legend_below(figure: Figure, axes: Axes) -> None:
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=6)

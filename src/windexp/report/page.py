@@ -1,0 +1,40 @@
+"""The report: one self-contained HTML page."""
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from windexp.models.predictor import SELECTED
+from windexp.report import reliability, series, skill, words
+from windexp.report.canvas import Canvas, data_uri, styled
+from windexp.report.words import Record
+
+TEMPLATES = Environment(loader=PackageLoader("windexp.report"), autoescape=True, undefined=StrictUndefined)
+
+
+def render_report(metrics: Record, selection: Record, table: pd.DataFrame, curves: pd.DataFrame, units: str) -> str:
+    canvas, scores = Canvas(units, words.labels(metrics)), pd.DataFrame(metrics["scores"])
+    selected = table[table.method == SELECTED]
+    thresholds = sorted({row["threshold"] for row in metrics["thresholds"]})
+    with styled():
+        figures = {
+            "errors": skill.error_by_method(canvas, scores),
+            "week": series.week(canvas, table),
+            "coverage": reliability.coverage(canvas, scores, selected),
+            "conditions": skill.error_by_condition(canvas, table),
+        }
+        for score, title in (("gust_mae", "Gust error"), ("direction_mae", "Direction error")):
+            if score in scores and scores[score].notna().any():
+                figures[score] = skill.error_by_method(canvas, scores, score, title)
+        if thresholds:
+            figures["thresholds"] = reliability.threshold_reliability(canvas, selected, thresholds)
+        if len(curves):
+            figures["curves"] = skill.learning_curves(canvas, curves)
+        images = {name: data_uri(figure) for name, figure in figures.items()}
+    return TEMPLATES.get_template("report.html").render(
+        metrics=metrics,
+        selection=selection,
+        images=images,
+        canvas=canvas,
+        verdict=words.verdict(metrics, units),
+        answers=words.answers_by_question(metrics),
+    )

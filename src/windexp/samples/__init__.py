@@ -1,0 +1,1 @@
+"""The as-of lookup, features, sequences and splits."""

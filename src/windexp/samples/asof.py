@@ -1,0 +1,138 @@
+"""The as-of lookup: what had been published by an issue time. Every input of every model comes through it.
+
+With a delay of 6 h, a forecast issued on 2 June at 17:00 cannot use that day's 12:00 run, which is published at 18:00.
+It uses the run of 1 June. With an observation delay of 2 h, its newest observation is that of 15:00.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from windexp.data.tables import Tables, value_columns
+from windexp.data.wind import with_components
+from windexp.samples.hours import hourly_observations, hourly_runs, to_hours
+
+MAX_RUN_AGE_HOURS = 168
+FILL_HOURS = 3
+HOUR_SPAN = 1 << 22  # more than any hour since 1970, so that station and hours pack into one sortable integer
+
+
+class Schema(BaseModel, frozen=True):
+    """What a site's tables held at training time, and how late they are published."""
+
+    delay_hours: float
+    observation_delay_hours: float
+    observed: tuple[str, ...]
+    forecast: tuple[str, ...]
+    weather_models: tuple[str, ...]
+
+    @classmethod
+    def of(cls, tables: Tables, delay_hours: float, observation_delay_hours: float) -> "Schema":
+        observed, forecast = (
+            tuple(column for column in value_columns(table) if table[column].notna().any())
+            for table in (tables.observations, tables.forecasts)
+        )
+        return cls(
+            delay_hours=delay_hours,
+            observation_delay_hours=observation_delay_hours,
+            observed=observed,
+            forecast=forecast,
+            weather_models=tuple(sorted(tables.forecasts.model.unique())),
+        )
+
+
+@dataclass(frozen=True)
+class Runs:
+    """One weather model's hourly values, sorted by station, valid hour and publication hour."""
+
+    keys: np.ndarray
+    values: np.ndarray
+
+    def newest(self, station: np.ndarray, issue: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The row of the newest published run, or the last row (all missing) without one; and the run's age."""
+        wanted = _pack(station, valid, issue)
+        row = np.searchsorted(self.keys, wanted, side="right") - 1
+        age = wanted - self.keys[row]
+        usable = (row >= 0) & (age <= MAX_RUN_AGE_HOURS)
+        return np.where(usable, row, -1), np.where(usable, age, np.nan)
+
+
+class AsOf:
+    """A site's tables on an hourly grid of whole days. Stations are positions in `stations`; times are hours."""
+
+    def __init__(self, tables: Tables, schema: Schema, until: int | None = None) -> None:
+        self.schema = schema
+        self.stations = tables.stations.set_index("station")
+        observations = hourly_observations(tables.observations.reindex(columns=["station", "time", *schema.observed]))
+        self.observed_variables = [column for column in observations if column not in ("station", "hour")]
+        edges = [*observations.hour.agg(["min", "max"]).dropna(), *([] if until is None else [until])]
+        # The first day stays empty: look-ups before the grid land in it.
+        self.start = int(min(edges)) // 24 * 24 - 24
+        self.hours = np.arange(self.start, int(max(edges)) // 24 * 24 + 24)
+        self.grid = np.full((len(self.stations), len(self.hours), len(self.observed_variables)), np.nan)
+        self.grid[self.positions(observations.station), observations.hour - self.start] = observations[
+            self.observed_variables
+        ]
+        forecasts = tables.forecasts.reindex(columns=["station", "model", "init_time", "valid_time", *schema.forecast])
+        forecasts = with_components(forecasts.dropna(subset="wind_speed"))
+        self.forecast_variables = value_columns(forecasts)
+        self.runs = [self._runs(forecasts[forecasts.model == model]) for model in schema.weather_models]
+
+    def positions(self, stations: pd.Series) -> np.ndarray:
+        return self.stations.index.get_indexer(stations).astype(np.int64)
+
+    def _runs(self, rows: pd.DataFrame) -> Runs:
+        station, init = self.positions(rows.station), to_hours(rows.init_time)
+        run = np.cumsum((np.diff(station, prepend=-1) != 0) | (np.diff(init, prepend=-1) != 0))
+        row, valid, values = hourly_runs(run, to_hours(rows.valid_time), rows[self.forecast_variables].to_numpy("f4"))
+        keys = _pack(station[row], valid, np.ceil(init[row] + self.schema.delay_hours).astype(np.int64))
+        order = np.argsort(keys, kind="stable")
+        nothing = np.full((1, values.shape[1]), np.nan, np.float32)
+        return Runs(np.append(keys[order], np.iinfo(np.int64).max), np.concatenate([values[order], nothing]))
+
+    def bulletins(self, station: np.ndarray, issue: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each weather model's newest published values [model, row, variable], and their age in hours [model, row]."""
+        found = [runs.newest(station, issue, valid) for runs in self.runs]
+        values = [runs.values[row] for runs, (row, _) in zip(self.runs, found, strict=True)]
+        return np.stack(values), np.stack([age for _, age in found])
+
+    def speeds(self, station: np.ndarray, issue: np.ndarray, valid: np.ndarray) -> np.ndarray:
+        """The wind speed alone of `bulletins`: [model, row]."""
+        column = self.forecast_variables.index("wind_speed")
+        return np.stack([runs.values[runs.newest(station, issue, valid)[0], column] for runs in self.runs])
+
+    def newest_observed_hour(self, issue: np.ndarray) -> np.ndarray:
+        return issue - math.ceil(self.schema.observation_delay_hours)
+
+    def slot(self, issue: np.ndarray, hours_back: np.ndarray | int = 0) -> np.ndarray:
+        """The grid position of the newest published observation, or of one that many hours older."""
+        return np.maximum(self.newest_observed_hour(issue) - hours_back - self.start, 0)
+
+    @cached_property
+    def filled(self) -> np.ndarray:
+        """The grid, with each value carried forward over at most three missing hours."""
+        filled = self.grid.copy()
+        for hours in range(1, FILL_HOURS + 1):
+            np.copyto(filled[:, hours:], self.grid[:, :-hours], where=np.isnan(filled[:, hours:]))
+        return filled
+
+    def truth(self, variable: str, station: np.ndarray, valid: np.ndarray) -> np.ndarray:
+        """What was observed, published yet or not and never filled. For targets and scores, not for inputs."""
+        slot = valid - self.start
+        slot = np.where((slot >= 0) & (slot < len(self.hours)), slot, 0)
+        return self.grid[station, slot, self.observed_variables.index(variable)]
+
+
+def _pack(station: np.ndarray, valid: np.ndarray, published: np.ndarray) -> np.ndarray:
+    return (station * HOUR_SPAN + valid) * HOUR_SPAN + published
+
+
+def mean_of_present(values: np.ndarray) -> np.ndarray:
+    """The mean over the first axis, missing where every value is."""
+    present = ~np.isnan(values)
+    count = present.sum(axis=0, dtype=values.dtype)
+    return np.where(present, values, 0).sum(axis=0) / np.where(count > 0, count, np.nan)

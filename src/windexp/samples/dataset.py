@@ -1,0 +1,111 @@
+"""The samples of each period of a split."""
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+
+import numpy as np
+import pandas as pd
+
+from windexp.data.wind import COMPONENTS, direction_from
+from windexp.errors import WindexpError
+from windexp.samples.history import History
+from windexp.samples.inputs import Inputs, Samples
+from windexp.samples.rows import Rows
+from windexp.samples.split import Period, Split
+
+MIN_TARGETS = 100
+OPTIONAL_TARGETS = ("wind_gust", *COMPONENTS)
+# Neighbouring horizons of one issue time nearly repeat each other, so long lists of them are sampled.
+ALL_HORIZONS_UP_TO = 8
+SAMPLED_ROWS = 150_000
+MAX_TRAINING_ROWS = 600_000
+
+
+def usable_hours(history: History) -> np.ndarray:
+    """The hours at which some station has both an observation and a forecast."""
+    return history.asof.hours[~np.isnan(history.error).all(axis=0)]
+
+
+class Dataset:
+    def __init__(self, history: History, split: Split) -> None:
+        self.history, self.asof, self.split = history, history.asof, split
+        # Jobs in one process share their samples, and with them the features.
+        self._samples = lru_cache(maxsize=4)(self._build)
+
+    @cached_property
+    def targets(self) -> tuple[str, ...]:
+        """The wind speed, and the gust and direction where the training period observes them."""
+        in_training = self.asof.hours < self.split.hours("train")[1]
+        verified = ~np.isnan(self.history.error[:, in_training])
+        counts = (~np.isnan(self.asof.grid[:, in_training][verified])).sum(axis=0)
+        observed = dict(zip(self.asof.observed_variables, counts, strict=True))
+        return ("wind_speed", *(name for name in OPTIONAL_TARGETS if observed.get(name, 0) >= 2 * MIN_TARGETS))
+
+    def samples(self, period: Period, horizons: Sequence[int]) -> Samples:
+        """Rows with an observed speed and a usable bulletin, ordered by station, issue time and horizon."""
+        return self._samples(period, tuple(sorted(horizons)))
+
+    def _build(self, period: Period, horizons: tuple[int, ...]) -> Samples:
+        rows = self._training_rows(period, horizons) if period in ("train", "refit") else self._rows(period, horizons)
+        inputs = Inputs(self.history, self._usable(period, rows))
+        return Samples(
+            inputs, {name: self.asof.truth(name, inputs.rows.station, inputs.rows.valid) for name in self.targets}
+        )
+
+    def _issues(self, period: Period) -> tuple[np.ndarray, np.ndarray]:
+        start, end = self.split.hours(period)
+        hours = self.asof.hours[(self.asof.hours >= start) & (self.asof.hours < end)]
+        stations = np.arange(len(self.asof.stations))
+        return np.repeat(stations, len(hours)), np.tile(hours, len(stations))
+
+    def _rows(self, period: Period, horizons: Sequence[int]) -> Rows:
+        return Rows.product(*self._issues(period), horizons)
+
+    def _usable(self, period: Period, rows: Rows) -> Rows:
+        observed = ~np.isnan(self.asof.truth("wind_speed", rows.station, rows.valid))
+        rows = rows[observed & self.split.holds(period, rows.issue, rows.valid)]
+        return rows[Inputs(self.history, rows).has_bulletin]
+
+    def _training_rows(self, period: Period, horizons: tuple[int, ...]) -> Rows:
+        """The same draw for every model and seed."""
+        random = np.random.default_rng(0)
+        station, issue = self._issues(period)
+        with_bulletin = Inputs(self.history, Rows.product(station, issue, horizons[:1])).has_bulletin
+        with_bulletin |= Inputs(self.history, Rows.product(station, issue, horizons[-1:])).has_bulletin
+        station, issue = station[with_bulletin], issue[with_bulletin]
+        each = len(horizons)
+        if each > ALL_HORIZONS_UP_TO:
+            each = int(np.clip(SAMPLED_ROWS // max(len(issue), 1), 3, ALL_HORIZONS_UP_TO))
+        if len(issue) * each > MAX_TRAINING_ROWS:
+            kept = np.sort(random.choice(len(issue), MAX_TRAINING_ROWS // each, replace=False))
+            station, issue = station[kept], issue[kept]
+        # One horizon from each of `each` equal stretches of the list.
+        edges = np.linspace(0, len(horizons), each + 1).round().astype(int)
+        drawn = random.integers(edges[:-1], edges[1:], (len(issue), each))
+        return Rows(np.repeat(station, each), np.repeat(issue, each), np.array(horizons)[drawn.ravel()])
+
+    def target_counts(self, period: Period, horizons: Sequence[int]) -> dict[int, int]:
+        return {horizon: len(self._usable(period, self._rows(period, [horizon]))) for horizon in horizons}
+
+    def require_targets(self, horizons: Sequence[int]) -> None:
+        """Counts targets and scores none, so it may look at the test period."""
+        periods: tuple[Period, ...] = ("train", "validation", "calibration", "test")
+        for period in periods:
+            for horizon, count in self.target_counts(period, horizons).items():
+                if count < MIN_TARGETS:
+                    raise WindexpError(
+                        f"The {period} period has {count} targets at +{horizon} h, and needs {MIN_TARGETS} "
+                        f"({self.split.describe()}). A target needs an observation and a run that reaches "
+                        f"{horizon + self.asof.schema.delay_hours:g} h ahead (the horizon plus site.delay_hours). "
+                        "Move the dates with split=dates, or change horizon.hours."
+                    )
+
+
+def observed_table(samples: Samples) -> pd.DataFrame:
+    """The keys of the samples, with what was observed."""
+    table = samples.inputs.keys().assign(observed_wind_speed=samples.targets["wind_speed"])
+    if "wind_gust" in samples.targets:
+        table["observed_wind_gust"] = samples.targets["wind_gust"]
+    if "wind_east" in samples.targets:
+        table["observed_wind_direction"] = direction_from(*(samples.targets[name] for name in COMPONENTS))
+    return table

@@ -1,0 +1,135 @@
+"""The named inputs of a sample, by role: past, known future and static."""
+
+import numpy as np
+
+from windexp.samples.asof import AsOf, mean_of_present
+from windexp.samples.history import History
+from windexp.samples.rows import Rows
+
+Columns = dict[str, np.ndarray]
+
+SPEED_LAGS = (1, 3, 6, 12, 24)
+NEIGHBOUR_HOURS = (-12, -6, -3, 3, 6, 12)
+SEASON = ("year_sin", "year_cos")
+STATIC = ("latitude", "longitude", "elevation", "height")
+# Ratios start from 1 with the weight of this many m/s of forecast wind, about half a day's worth.
+RATIO_PRIOR = 40.0
+
+
+def _ratio(sums: np.ndarray, prior: np.ndarray | float = 1.0, weight: float = RATIO_PRIOR) -> np.ndarray:
+    return (sums[:, 0] + weight * prior) / (sums[:, 1] + weight)
+
+
+def scaled_speeds(history: History, rows: Rows) -> np.ndarray:
+    """Each weather model's speed times its own observed-to-forecast ratio of the last month: [model, row]."""
+    slot = history.asof.slot(rows.issue)
+    overall = _ratio(history.verified[30][rows.station, slot])
+    ratios = np.stack([_ratio(sums[rows.station, slot], overall) for sums in history.verified_by_model])
+    return ratios * history.asof.speeds(rows.station, rows.issue, rows.valid)
+
+
+def observation_features(history: History, rows: Rows) -> Columns:
+    """The state of the site at the issue time."""
+    asof, slot = history.asof, history.asof.slot(rows.issue)
+    newest, means = asof.filled[rows.station, slot], history.daily_means[rows.station, slot]
+    columns = {}
+    for index, variable in enumerate(asof.observed_variables):
+        columns[f"observed:{variable}"] = newest[:, index]
+        columns[f"observed:{variable}:mean24"] = means[:, index]
+    speed = asof.filled[..., asof.observed_variables.index("wind_speed")]
+    columns |= {f"observed:wind_speed:lag{lag}": speed[rows.station, asof.slot(rows.issue, lag)] for lag in SPEED_LAGS}
+    columns["observed:missing"] = np.isnan(history.speed[rows.station, slot])
+    columns["observed:error"] = history.error[rows.station, slot]
+    # The newest error says much about the next hours and little about the next days.
+    columns["observed:error:fading"] = columns["observed:error"] * np.exp(-rows.horizon / 4)
+    return columns
+
+
+def verified_features(history: History, rows: Rows) -> Columns:
+    """How the raw forecast has compared with the observations lately, overall and at the target's hour of day."""
+    asof, columns = history.asof, {}
+    slot = asof.slot(rows.issue)
+    monthly = _ratio(history.verified[30][rows.station, slot])
+    raw = mean_of_present(asof.speeds(rows.station, rows.issue, rows.valid))
+    summaries = {f"{days}d": sums[rows.station, slot] for days, sums in history.verified.items()}
+    to_same_hour = asof.newest_observed_hour(rows.issue) - rows.valid
+    for days, sums in history.verified_by_hour.items():
+        around = [sums[rows.station, asof.slot(rows.issue, (to_same_hour + shift) % 24)] for shift in (-1, 0, 1)]
+        summaries[f"hour{days}d"] = around[0] + around[1] + around[2]
+    for name, sums in summaries.items():
+        weight = sums[:, 3] + 1
+        columns[f"verified:bias:{name}"] = (sums[:, 0] - sums[:, 1]) / weight
+        columns[f"verified:scaled:{name}"] = raw * _ratio(sums, monthly, RATIO_PRIOR / 4)
+        columns[f"verified:mean:{name}"] = np.where(sums[:, 3] > 0, sums[:, 0] / weight, np.nan)
+    week = summaries["7d"]
+    columns["verified:error_size"] = np.where(week[:, 3] > 0, week[:, 2] / (week[:, 3] + 1), np.nan)
+    columns["verified:ratio"] = monthly
+    return columns
+
+
+def scaled_features(history: History, rows: Rows) -> Columns:
+    speeds = scaled_speeds(history, rows)
+    mean = mean_of_present(speeds)
+    columns = {"verified:scaled": mean}
+    if len(speeds) > 1:
+        models = history.asof.schema.weather_models
+        columns |= {f"verified:scaled:{model}": speed - mean for model, speed in zip(models, speeds, strict=True)}
+        columns["verified:scaled:spread"] = np.sqrt(mean_of_present((speeds - mean) ** 2))
+    return columns
+
+
+def bulletin_features(asof: AsOf, rows: Rows) -> Columns:
+    """The weather models' mean at the target hour, and how each departs from it, so that a missing one is neutral."""
+    values, age = asof.bulletins(rows.station, rows.issue, rows.valid)
+    mean = mean_of_present(values)
+    columns = {f"forecast:{variable}": mean[:, index] for index, variable in enumerate(asof.forecast_variables)}
+    columns["forecast:lead"] = mean_of_present(age) + rows.horizon
+    if "forecast:wind_east" in columns:
+        angle = np.arctan2(columns["forecast:wind_east"], columns["forecast:wind_north"])
+        for harmonic in (1, 2):
+            columns[f"forecast:direction_sin{harmonic}"] = np.sin(harmonic * angle)
+            columns[f"forecast:direction_cos{harmonic}"] = np.cos(harmonic * angle)
+    if len(values) > 1:
+        for index, variable in enumerate(asof.forecast_variables):
+            if variable.startswith("wind_"):
+                departures = values[..., index] - mean[:, index]
+                columns[f"forecast:{variable}:spread"] = np.sqrt(mean_of_present(departures**2))
+                for model, departure in zip(asof.schema.weather_models, departures, strict=True):
+                    columns[f"forecast:{variable}:{model}"] = departure
+    return columns
+
+
+def context_features(asof: AsOf, rows: Rows) -> Columns:
+    """The same runs around the target hour, and earlier runs for it, as departures from the bulletin."""
+
+    def mean(issue: np.ndarray, valid: np.ndarray) -> np.ndarray:
+        return mean_of_present(asof.bulletins(rows.station, issue, valid)[0])
+
+    now, speed = mean(rows.issue, rows.valid), asof.forecast_variables.index("wind_speed")
+    around = {shift: mean(rows.issue, rows.valid + shift) - now for shift in NEIGHBOUR_HOURS}
+    earlier = mean(rows.issue - 24, rows.valid) - now
+    columns = {f"context:wind_speed:{shift:+d}h": values[:, speed] for shift, values in around.items()}
+    for index, variable in enumerate(asof.forecast_variables):
+        columns[f"context:{variable}:trend"] = around[3][:, index] - around[-3][:, index]
+        columns[f"context:{variable}:anomaly"] = around[12][:, index] + around[-12][:, index]
+        if variable.startswith("wind_"):
+            columns[f"context:{variable}:yesterday"] = earlier[:, index]
+    return columns
+
+
+def calendar_features(rows: Rows) -> Columns:
+    day, year = 2 * np.pi * (rows.valid % 24) / 24, 2 * np.pi * rows.valid / (24 * 365.2425)
+    return {
+        "horizon": rows.horizon,
+        "horizon_log": np.log(rows.horizon),
+        "day_sin": np.sin(day),
+        "day_cos": np.cos(day),
+        "half_day_sin": np.sin(2 * day),
+        "half_day_cos": np.cos(2 * day),
+        "year_sin": np.sin(year),
+        "year_cos": np.cos(year),
+    }
+
+
+def static_features(asof: AsOf, rows: Rows) -> Columns:
+    return {f"station:{name}": asof.stations[name].to_numpy()[rows.station] for name in STATIC if name in asof.stations}

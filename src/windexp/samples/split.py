@@ -1,0 +1,74 @@
+"""Time runs one way: train, validation, calibration, test."""
+
+from datetime import UTC, datetime
+from itertools import pairwise
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import AfterValidator, BaseModel, model_validator
+
+from windexp.errors import WindexpError
+from windexp.samples.hours import hour_of, to_times
+
+Period = Literal["train", "validation", "calibration", "test", "refit"]
+UtcTime = Annotated[
+    datetime, AfterValidator(lambda time: time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC))
+]
+
+MIN_DAYS = 60
+# The share of the record, and the most days, of each period that a derived split sets aside.
+DERIVED = {"test": (0.15, 365), "calibration": (0.10, 90), "validation": (0.20, 365)}
+
+
+class Split(BaseModel, frozen=True):
+    """The role of every hour. Each period includes its start and excludes its end."""
+
+    validation_start: UtcTime
+    calibration_start: UtcTime
+    test_start: UtcTime
+    test_end: UtcTime
+
+    @model_validator(mode="after")
+    def _in_order(self) -> "Split":
+        for (earlier, first), (later, second) in pairwise(self):
+            if first >= second:
+                raise ValueError(f"{later} ({second:%Y-%m-%d}) must come after {earlier} ({first:%Y-%m-%d})")
+        if any(time.minute or time.second for _, time in self):
+            raise ValueError("periods must start and end on whole hours of UTC")
+        return self
+
+    def hours(self, period: Period) -> tuple[int, int]:
+        """`refit` is training and validation as one period."""
+        validation, calibration, test, end = (hour_of(time) for _, time in self)
+        return {
+            "train": (0, validation),
+            "validation": (validation, calibration),
+            "calibration": (calibration, test),
+            "test": (test, end),
+            "refit": (0, calibration),
+        }[period]
+
+    def holds(self, period: Period, issue: np.ndarray, valid: np.ndarray) -> np.ndarray:
+        """A target belongs to a period only if its issue time and its valid time both do.
+
+        With a test from 1 January, +48 h issued on 31 December is purged: it is in neither period.
+        """
+        start, end = self.hours(period)
+        return (issue >= start) & (valid < end)
+
+    def describe(self) -> str:
+        validation, calibration, test, end = (f"{time:%Y-%m-%d}" for _, time in self)
+        return f"validation from {validation}, calibration from {calibration}, test from {test} to {end}"
+
+    @classmethod
+    def derived(cls, usable_hours: np.ndarray) -> "Split":
+        """Cut by the days that have targets, so that a long outage cannot empty a period."""
+        days = np.unique(usable_hours // 24)
+        if len(days) < MIN_DAYS:
+            raise WindexpError(
+                f"Only {len(days)} days have both observations and usable forecasts, and a split needs {MIN_DAYS}. "
+                "Add data, check site.delay_hours, or set the periods yourself with split=dates."
+            )
+        lengths = np.cumsum([min(round(share * len(days)), most) for share, most in DERIVED.values()])
+        test, calibration, validation, end = to_times(24 * np.append(days[-lengths], days[-1] + 1)).to_pydatetime()
+        return cls(validation_start=validation, calibration_start=calibration, test_start=test, test_end=end)

@@ -1,0 +1,28 @@
+"""The registered model's entry point. MLflow copies this file and runs it, with or without windexp installed."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from mlflow.models import set_model
+from mlflow.pyfunc import PythonModel  # type: ignore[attr-defined]
+
+
+class WindForecast(PythonModel):
+    _skip_type_hint_validation = True
+
+    def load_context(self, context: Any) -> None:
+        package = context.model_config["package"]
+        text = Path(context.artifacts["predictor"]).read_text(encoding="utf-8")
+        self.predictor = import_module(f"{package}.models.predictor").Predictor.model_validate_json(text)
+        self.history_hours = self.predictor.history_hours
+        self.error = import_module(f"{package}.errors").WindexpError
+        self._answer = import_module(f"{package}.models.request").answer
+
+    def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        horizons, thresholds = (list((params or {}).get(name, [])) for name in ("horizons", "thresholds"))
+        return self._answer(self.predictor, model_input, horizons, thresholds)
+
+
+set_model(WindForecast())

@@ -1,0 +1,122 @@
+"""The registered model of a site, its versions and its aliases."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from mlflow.entities.model_registry import ModelVersion, RegisteredModel
+from mlflow.exceptions import MlflowException
+
+from windexp.errors import WindexpError
+from windexp.tracking.runs import PREFIX
+from windexp.tracking.store import Store
+
+
+@dataclass(frozen=True)
+class Version:
+    name: str
+    number: str
+    run_id: str
+    tags: dict[str, str]
+
+    def __str__(self) -> str:
+        return f"{self.name} version {self.number}"
+
+    @classmethod
+    def of(cls, version: ModelVersion) -> "Version":
+        tags = {key.removeprefix(PREFIX): value for key, value in version.tags.items()}
+        return cls(version.name, str(version.version), version.run_id or "", tags)
+
+
+class LoadedModel:
+    """A registered version, run by the code that it carries."""
+
+    def __init__(self, python_model: Any) -> None:
+        self._model, self.predictor = python_model, python_model.predictor
+
+    def forecast(
+        self,
+        observations: pd.DataFrame,
+        forecasts: pd.DataFrame,
+        issues: pd.DataFrame,
+        horizons: Sequence[int],
+        methods: Sequence[str],
+    ) -> dict[str, pd.DataFrame]:
+        try:
+            return self.predictor.forecast(observations, forecasts, issues, horizons, methods)
+        except self._model.error as error:
+            raise WindexpError(str(error)) from None
+
+
+class Registry:
+    def __init__(self, store: Store, site: str) -> None:
+        self.store, self.client, self.name = store, store.client, f"windexp-{site}"
+
+    def _model(self) -> RegisteredModel | None:
+        try:
+            return self.client.get_registered_model(self.name)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return None
+
+    def aliases(self) -> dict[str, str]:
+        model = self._model()
+        return {alias: str(number) for alias, number in model.aliases.items()} if model else {}
+
+    def versions(self) -> list[Version]:
+        found = map(Version.of, self.client.search_model_versions(f"name = '{self.name}'"))
+        return sorted(found, key=lambda version: int(version.number))
+
+    def get(self, reference: str) -> Version:
+        """By number or by alias."""
+        versions, number = self.versions(), self.aliases().get(reference, reference)
+        if not versions:
+            raise WindexpError(
+                f"There is no registered model {self.name}. Run `windexp study` or `windexp select` for this site "
+                "first, or name the site that you did it for."
+            )
+        for version in versions:
+            if version.number == number:
+                return version
+        known = ", ".join([*(version.number for version in versions), *self.aliases()])
+        raise WindexpError(f"{self.name} has no version {reference}. Set version to one of {known}.")
+
+    def register(self, run_id: str, tags: Mapping[str, str], description: str) -> Version:
+        if self._model() is None:
+            try:
+                self.client.create_registered_model(self.name)
+            except MlflowException:
+                if self._model() is None:
+                    raise
+        source = f"{self.client.get_run(run_id).info.artifact_uri}/model"
+        prefixed = {PREFIX + key: value for key, value in tags.items()}
+        return Version.of(
+            self.client.create_model_version(self.name, source, run_id, prefixed, description=description)
+        )
+
+    def announce(self, version: Version) -> str:
+        """A site's first selection becomes the champion, and a later one the challenger. Returns the alias."""
+        alias = "champion" if self.aliases().get("champion", version.number) == version.number else "challenger"
+        self.set_alias(alias, version)
+        return alias
+
+    def set_alias(self, alias: str, version: Version) -> None:
+        self.client.set_registered_model_alias(self.name, alias, version.number)
+
+    def drop_alias(self, alias: str) -> None:
+        self.client.delete_registered_model_alias(self.name, alias)
+
+    def tag(self, version: Version, **tags: str) -> None:
+        for key, value in tags.items():
+            self.client.set_model_version_tag(self.name, version.number, PREFIX + key, value)
+
+    def load(self, version: Version) -> LoadedModel:
+        import mlflow.pyfunc
+
+        mlflow.set_tracking_uri(self.store.uri)
+        mlflow.set_registry_uri(self.store.uri)
+        with warnings.catch_warnings(action="ignore"):
+            return LoadedModel(mlflow.pyfunc.load_model(f"models:/{self.name}/{version.number}").unwrap_python_model())

@@ -1,0 +1,109 @@
+"""MLflow runs: training jobs, trials, selections and evaluations."""
+
+import json
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from mlflow.entities import Metric, Param, Run
+from mlflow.exceptions import MlflowException
+
+from windexp.errors import WindexpError
+from windexp.tracking.store import FORMAT, Store, without_secrets
+
+PREFIX = "windexp."
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    id: str
+    name: str
+    status: str
+    tags: dict[str, str]
+    metrics: dict[str, float]
+
+    @property
+    def finished(self) -> bool:
+        return self.status == "FINISHED"
+
+    @classmethod
+    def of(cls, run: Run) -> "StoredRun":
+        tags = {key.removeprefix(PREFIX): value for key, value in run.data.tags.items() if key.startswith(PREFIX)}
+        if tags["format"] != FORMAT:
+            raise WindexpError(f"The run {run.info.run_name} was written by a later windexp. Upgrade to read it.")
+        return cls(run.info.run_id, run.info.run_name, run.info.status, tags, run.data.metrics)
+
+
+class Runs:
+    """The runs of one study, which is one MLflow experiment."""
+
+    def __init__(self, store: Store, site: str, study: str) -> None:
+        self.store, self.client = store, store.client
+        self.experiment = f"windexp-{site}" if study == "main" else f"windexp-{site}/{study}"
+
+    def find(self, **tags: object) -> list[StoredRun]:
+        """Oldest first."""
+        return [StoredRun.of(run) for run in self.store.search(self.experiment, _prefixed(tags))]
+
+    def get(self, run_id: str) -> StoredRun:
+        return StoredRun.of(self.client.get_run(run_id))
+
+    def newest_finished(self, **tags: object) -> StoredRun | None:
+        return next((run for run in reversed(self.find(**tags)) if run.finished), None)
+
+    @contextmanager
+    def start(self, name: str, tags: Mapping[str, object], params: Mapping[str, object]) -> Iterator[str]:
+        """A run that is marked finished only once everything in the block has been stored."""
+        experiment, _ = self.store.experiment(self.experiment)
+        run_id = self.client.create_run(
+            experiment, tags=_prefixed({"format": FORMAT, **tags}), run_name=name
+        ).info.run_id
+        try:
+            self.client.log_batch(run_id, params=[Param(key, str(value)) for key, value in params.items()])
+            yield run_id
+        except BaseException as error:
+            with suppress(MlflowException):
+                self.tag(run_id, stopped_by=without_secrets(f"{type(error).__name__}: {error}")[:1000])
+                self.client.set_terminated(run_id, "FAILED" if isinstance(error, Exception) else "KILLED")
+            raise
+        self.client.set_terminated(run_id)
+
+    def tag(self, run_id: str, **tags: object) -> None:
+        for key, value in _prefixed(tags).items():
+            self.client.set_tag(run_id, key, value)
+
+    def log_metrics(self, run_id: str, metrics: Iterable[tuple[str, float | None, int]]) -> None:
+        now = int(time.time() * 1000)
+        known = [
+            Metric(key, value, now, step) for key, value, step in metrics if value is not None and np.isfinite(value)
+        ]
+        self.client.log_batch(run_id, metrics=known)
+
+    def read_json(self, run_id: str, path: str) -> Any:
+        with self.store.download(run_id, path) as file:
+            return json.loads(file.read_text(encoding="utf-8"))
+
+    def read_table(self, run_id: str, path: str) -> pd.DataFrame:
+        with self.store.download(run_id, path) as file:
+            return pd.read_parquet(file)
+
+    def links(self, run_ids: Iterable[str]) -> str:
+        """Markdown that the MLflow UI shows as links to the runs."""
+        runs = (self.client.get_run(run_id).info for run_id in run_ids)
+        return ", ".join(f"[{run.run_name}](#/experiments/{run.experiment_id}/runs/{run.run_id})" for run in runs)
+
+    def newest_selection(self) -> str | None:
+        """The version that `select` last returned, which is an older one when a choice was undone."""
+        experiment = self.store.find_experiment(self.experiment)
+        return experiment.tags.get(PREFIX + "selection") if experiment else None
+
+    def set_newest_selection(self, version: str) -> None:
+        self.client.set_experiment_tag(self.store.experiment(self.experiment)[0], PREFIX + "selection", version)
+
+
+def _prefixed(tags: Mapping[str, object]) -> dict[str, str]:
+    return {PREFIX + key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in tags.items()}

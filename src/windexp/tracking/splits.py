@@ -1,0 +1,74 @@
+"""A site's numbered splits, and the snapshots of data that they pin."""
+
+import uuid
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from windexp.data.tables import Tables
+from windexp.samples.split import Split
+from windexp.tracking.ledger import Entry, Ledger
+from windexp.tracking.openings import Span
+
+
+@dataclass(frozen=True)
+class PinnedSplit:
+    number: int
+    origin: str  # the kind of split that made it
+    split: Split
+    snapshot: str
+    reading: dict[str, Any]  # the source's settings, other than where it is
+    stations: list[str]
+
+    @property
+    def test_span(self) -> Span:
+        return Span(self.stations, self.split.test_start, self.split.test_end)
+
+    @classmethod
+    def of(cls, entry: Entry) -> "PinnedSplit":
+        split = Split.model_validate(entry["split"])
+        return cls(entry["number"], entry["origin"], split, entry["snapshot"], entry["reading"], entry["stations"])
+
+
+class Splits:
+    def __init__(self, ledger: Ledger, site: str) -> None:
+        self.ledger, self.site = ledger, site
+
+    def _own(self, entries: list[Entry]) -> list[PinnedSplit]:
+        return [PinnedSplit.of(entry) for entry in entries if entry["kind"] == "split" and entry["site"] == self.site]
+
+    def all(self) -> list[PinnedSplit]:
+        return self._own(self.ledger.entries())
+
+    def pin(
+        self, origin: str, split: Split, tables: Tables, reading: dict[str, Any], first_target: datetime
+    ) -> PinnedSplit:
+        """Jobs that pin the same split at once all get the same one."""
+        snapshot, store = tables.fingerprint(), self.ledger.store
+        span = Span(sorted(tables.observations.station.unique()), first_target, split.test_start)
+        # Each writer uploads to a folder of its own, so that nobody reads a snapshot while it is being written.
+        path = f"snapshots/{snapshot}/{uuid.uuid4().hex}"
+        if stored := [entry["path"] for entry in self.ledger.entries() if entry.get("snapshot") == snapshot]:
+            path = stored[0]
+        else:
+            with store.upload(self.ledger.run_id, path) as folder:
+                tables.save(folder)
+
+        def decide(entries: list[Entry]) -> Entry | None:
+            own = self._own(entries)
+            if own and (own[-1].origin, own[-1].split, own[-1].snapshot, own[-1].reading) == (
+                origin,
+                split,
+                snapshot,
+                reading,
+            ):
+                return None
+            details = {"origin": origin, "split": split.model_dump(mode="json"), "reading": reading}
+            return span.entry("split", site=self.site, number=len(own) + 1, snapshot=snapshot, path=path, **details)
+
+        return self._own(self.ledger.append(decide))[-1]
+
+    def snapshot(self, pinned: PinnedSplit) -> Tables:
+        path = next(entry["path"] for entry in self.ledger.entries() if entry.get("snapshot") == pinned.snapshot)
+        with self.ledger.store.download(self.ledger.run_id, path) as folder:
+            return Tables.load(folder)

@@ -1,0 +1,134 @@
+"""Finding, opening and creating the MLflow store."""
+
+import logging
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import requests
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.entities import Experiment, Run, ViewType
+from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
+
+from windexp.errors import WindexpError
+
+log = logging.getLogger(__name__)
+
+SQLITE = "sqlite:///"
+FORMAT = "1"
+STORE_FAULTS = (MlflowException, SQLAlchemyError, requests.RequestException)
+
+
+def store_uri() -> str:
+    if uri := os.environ.get("MLFLOW_TRACKING_URI"):
+        return SQLITE + Path(uri.removeprefix(SQLITE)).resolve().as_posix() if uri.startswith(SQLITE) else uri
+    here = Path.cwd()
+    folder = next((parent for parent in (here, *here.parents) if (parent / "mlruns").is_dir()), here)
+    return SQLITE + (folder / "mlruns" / "mlflow.db").as_posix()
+
+
+def without_secrets(text: str) -> str:
+    return re.sub(r"(?i)(password|token)=[^&\s]+", r"\1=***", re.sub(r"://[^\s/]+@", "://***@", text))
+
+
+@contextmanager
+def store_errors() -> Iterator[None]:
+    try:
+        yield
+    except STORE_FAULTS as error:
+        cause = str(error).splitlines()[0][:300]
+        raise WindexpError(
+            without_secrets(
+                f"The store {store_uri()} failed: {cause}. Check it, then repeat the command: finished runs are kept."
+            )
+        ) from error
+
+
+class Store:
+    def __init__(self, uri: str | None = None, create: bool = False) -> None:
+        self.uri = uri or store_uri()
+        self.file = Path(self.uri.removeprefix(SQLITE)) if self.uri.startswith(SQLITE) else None
+        self.shown = without_secrets(self.uri)
+        log.info(f"Store: {self.shown}")
+        if self.file is None:
+            self._check_server()
+            self.client = MlflowClient(self.uri, self.uri)
+            return
+        if not create and not self.file.exists():
+            raise WindexpError(
+                "There is no store here, so no runs and no registered model. Run `windexp study` or `windexp train` "
+                "first, change to the folder where you did, or set MLFLOW_TRACKING_URI."
+            )
+        self.file.parent.mkdir(parents=True, exist_ok=True)
+        # Parallel jobs would race on a new store's migrations.
+        with FileLock(self.file.with_suffix(".lock")):
+            self.client = MlflowClient(self.uri, self.uri)
+            self.client.search_registered_models(max_results=1)
+
+    def _check_server(self) -> None:
+        """MLflow's own retries take minutes to give up on a server that is not there."""
+        if "://" not in self.uri or self.uri.startswith("file:"):
+            raise WindexpError(
+                "MLFLOW_TRACKING_URI names a plain folder, which MLflow refuses. "
+                "Use sqlite:///FOLDER/mlflow.db or a server's address."
+            )
+        if self.uri.startswith(("http://", "https://")):
+            try:
+                requests.get(f"{self.uri.rstrip('/')}/health", timeout=10)
+            except requests.exceptions.SSLError:
+                pass  # It answered. Whether to trust it is up to MLflow's certificate settings.
+            except requests.RequestException:
+                raise WindexpError(
+                    f"The MLflow server at {self.shown} cannot be reached. Start it, correct MLFLOW_TRACKING_URI, "
+                    "or unset that to use a local store."
+                ) from None
+
+    def find_experiment(self, name: str) -> Experiment | None:
+        experiment = self.client.get_experiment_by_name(name)
+        return experiment if experiment and experiment.lifecycle_stage == "active" else None
+
+    def experiment(self, name: str) -> tuple[str, bool]:
+        """The experiment's id, and whether this call created it."""
+        if (experiment := self.client.get_experiment_by_name(name)) is None:
+            location = (self.file.parent / "artifacts" / name).as_uri() if self.file else None
+            try:
+                return self.client.create_experiment(
+                    name, location, {"mlflow.experimentKind": "custom_model_development"}
+                ), True
+            except MlflowException:
+                if (experiment := self.client.get_experiment_by_name(name)) is None:
+                    raise
+        if experiment.lifecycle_stage != "active":
+            log.warning(f"Restored the deleted experiment {name}: MLflow keeps its name reserved.")
+            self.client.restore_experiment(experiment.experiment_id)
+        return experiment.experiment_id, False
+
+    def search(self, experiment: str, tags: Mapping[str, str], view: int = ViewType.ACTIVE_ONLY) -> list[Run]:
+        """Runs with these tags, oldest first. The values are our own words and hashes, never a user's text."""
+        if (found := self.find_experiment(experiment)) is None:
+            return []
+        query = " and ".join(f"tags.`{key}` = '{value}'" for key, value in tags.items())
+        runs: list[Run] = []
+        token = None
+        while True:
+            page = self.client.search_runs([found.experiment_id], query, view, page_token=token)
+            runs += page
+            if not (token := page.token):
+                return sorted(runs, key=lambda run: (run.info.start_time, run.info.run_id))
+
+    @contextmanager
+    def upload(self, run_id: str, path: str | None = None) -> Iterator[Path]:
+        """A folder whose files become the run's artifacts when the block ends."""
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder)
+            self.client.log_artifacts(run_id, folder, path)
+
+    @contextmanager
+    def download(self, run_id: str, path: str) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(self.client.download_artifacts(run_id, path, folder))

@@ -1,0 +1,55 @@
+"""Scores as losses per target, so that any grouping is a mean."""
+
+import numpy as np
+import pandas as pd
+
+from windexp.data.wind import CALM
+from windexp.models.quantiles import DECILES, LEVELS, LOWER, UPPER, quantile_columns
+
+NOMINAL_COVERAGE = 0.8
+
+
+def crps(deciles: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """Twice the mean pinball loss of the nine deciles: max(t(y - q), (t - 1)(y - q)) at each level t.
+
+    Gneiting and Ranjan (2011), Journal of Business & Economic Statistics 29, 411-422. Nine levels give about a tenth
+    more than the integral over all levels.
+    """
+    miss = observed[:, None] - deciles
+    return 2 * (miss * (LEVELS[DECILES] - (miss < 0))).mean(axis=1)
+
+
+def angle_between(predicted: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """Degrees the short way round: 350 and 10 are 20 apart."""
+    return np.abs((predicted - observed + 180) % 360 - 180)
+
+
+def brier(probability: np.ndarray, happened: np.ndarray) -> np.ndarray:
+    """(p - o)², with o = 1 where it happened. Brier (1950), Monthly Weather Review 78, 1-3."""
+    return (probability - happened) ** 2
+
+
+def losses(table: pd.DataFrame) -> pd.DataFrame:
+    """For a predictions table with its `observed_` columns. A loss is missing where its target was not observed."""
+    observed, quantiles = table.observed_wind_speed.to_numpy(), table[quantile_columns("wind_speed")].to_numpy()
+    error = table.wind_speed.to_numpy() - observed
+    columns = {
+        "mae": np.abs(error),
+        "rmse": error**2,
+        "bias": error,
+        "crps": crps(quantiles[:, DECILES], observed),
+        "coverage80": (quantiles[:, LOWER] <= observed) & (observed <= quantiles[:, UPPER]),
+        "width80": quantiles[:, UPPER] - quantiles[:, LOWER],
+    }
+    if "observed_wind_gust" in table and "wind_gust" in table:
+        columns["gust_mae"] = (table.wind_gust - table.observed_wind_gust).abs().to_numpy()
+    if "observed_wind_direction" in table and "wind_direction" in table:
+        angle = angle_between(table.wind_direction.to_numpy(), table.observed_wind_direction.to_numpy())
+        columns["direction_mae"] = np.where(observed >= CALM, angle, np.nan)
+    return pd.DataFrame(columns, table.index, dtype=float)
+
+
+def score(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    groups = losses(table).groupby([table[column] for column in by], observed=True)
+    means = groups.mean()
+    return means.assign(rmse=np.sqrt(means.rmse), targets=groups.size()).reset_index()

@@ -1,0 +1,1 @@
+"""The steps of a study, as plain functions of a typed config."""

@@ -1,0 +1,187 @@
+"""The typed form of conf/config.yaml."""
+
+import hashlib
+import json
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+
+from windexp.data.source import Source
+from windexp.errors import WindexpError, validated
+from windexp.models.base import Forecaster, find_class
+from windexp.models.calibration import CalibrationSettings
+from windexp.samples.horizons import Horizons
+from windexp.samples.split import Split, UtcTime
+from windexp.verification.comparison import Question
+
+RESERVED_NAMES = ("selected", "champion", "blend")
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:12]
+
+
+def slug(name: str) -> str:
+    """A name that is safe in a path, a model URI and a query."""
+    if not (safe := re.sub(r"[^\w.-]+", "-", name).strip("-.")):
+        raise ValueError("needs a letter or a digit")
+    return safe
+
+
+Name = Annotated[str, Field(max_length=100), AfterValidator(slug)]
+Text = Annotated[str, Field(max_length=1000), AfterValidator(str.strip)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+class Plugin(Section):
+    """A section that names a class. Its other keys are that class's settings, and are checked by it."""
+
+    model_config = ConfigDict(extra="allow", serialize_by_alias=True)
+
+    target: str = Field(alias="_target_")
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+class SiteConfig(Plugin):
+    name: Name | None = None
+    delay_hours: float = Field(24, ge=0, le=240)
+    observation_delay_hours: float = Field(0, ge=0, le=240)
+
+    @cached_property
+    def source(self) -> Source:
+        return validated(find_class(self.target), self.settings, "site")
+
+    @property
+    def label(self) -> str:
+        try:
+            return self.name or slug(self.source.default_name())
+        except ValueError:
+            raise WindexpError("No name can be made from this site's folder. Set site.name.") from None
+
+
+class SearchRange(Section):
+    low: int | float | None = None
+    high: int | float | None = None
+    log: bool = False
+    choices: list[Any] | None = None
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> "SearchRange":
+        if not self.choices and (self.low is None or self.high is None or self.low >= self.high):
+            raise ValueError("give choices, or a low below a high")
+        return self
+
+
+class ModelConfig(Plugin):
+    name: Name
+    role: Literal["candidate", "baseline", "control"] = "candidate"
+    space: dict[str, SearchRange] = Field({}, exclude=True)
+
+    @model_validator(mode="after")
+    def _name_is_free(self) -> "ModelConfig":
+        if self.name in RESERVED_NAMES:
+            raise ValueError(f"reports use the name {self.name} themselves: choose another")
+        return self
+
+    @property
+    def forecaster_class(self) -> type[Forecaster]:
+        return find_class(self.target)
+
+    def build(self, seed: int) -> Forecaster:
+        return validated(self.forecaster_class, self.settings | {"seed": seed}, "model")
+
+
+class SplitConfig(Section):
+    kind: Literal["auto", "dates"]
+    validation_start: UtcTime | None = None
+    calibration_start: UtcTime | None = None
+    test_start: UtcTime | None = None
+    test_end: UtcTime | None = None
+    seen_before: bool | Text = False
+    new_snapshot: bool = False
+
+    def dates(self) -> Split:
+        return validated(Split, self.model_dump(include=set(Split.model_fields)), "split")
+
+
+class Seed(Section):
+    value: int = Field(ge=0, lt=2**31)
+
+
+class SelectionSettings(Section):
+    metric: Literal["mae", "crps", "rmse"]
+    blends: bool
+
+
+class TuneSettings(Section):
+    trials: PositiveInt
+    minutes: PositiveFloat | None
+
+
+class BacktestSettings(Section):
+    folds: int = Field(ge=1, le=24)
+
+
+class Job(Section):
+    """What one run trains."""
+
+    model: ModelConfig
+    horizon: Horizons
+    seed: int
+
+    def build(self) -> Forecaster:
+        forecaster = self.model.build(self.seed)
+        forecaster.training_horizons(self.horizon)
+        return forecaster
+
+    @property
+    def name(self) -> str:
+        return f"{self.model.name}-{self.horizon.describe()}-s{self.seed}"
+
+    @property
+    def config_key(self) -> str:
+        return digest(self.model_dump(exclude={"seed"}))
+
+
+class Config(Section):
+    site: SiteConfig
+    split: SplitConfig
+    model: ModelConfig
+    horizon: Horizons
+    seed: Seed
+    baselines: dict[str, ModelConfig]
+    name: Name
+    output: Path | None
+    evaluate: bool
+    rerun: bool
+    reuse_reason: Text | None
+    reason: Text | None
+    allow_loss: bool
+    version: str | None
+    issue_time: UtcTime | None
+    units: Literal["m/s", "km/h", "knots", "mph"]
+    thresholds: list[PositiveFloat] = Field(max_length=10)
+    selection: SelectionSettings
+    calibration: CalibrationSettings
+    tune: TuneSettings
+    backtest: BacktestSettings
+    sweep: list[str] = Field(min_length=1)
+    questions: list[Question]
+
+    @property
+    def job(self) -> Job:
+        return Job(model=self.model, horizon=self.horizon, seed=self.seed.value)
+
+    @property
+    def output_folder(self) -> Path:
+        default = self.site.label if self.name == "main" else f"{self.site.label}-{self.name}"
+        return (self.output or Path("outputs", default)).expanduser()

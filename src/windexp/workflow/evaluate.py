@@ -1,0 +1,84 @@
+"""Open the test period, once, and score a selection with its comparison set."""
+
+import logging
+from typing import Any
+
+import pandas as pd
+
+from windexp.data.tables import Tables
+from windexp.errors import WindexpError
+from windexp.models.predictions import KEYS
+from windexp.models.predictor import SELECTED
+from windexp.progress import progress
+from windexp.samples.asof import AsOf, Schema
+from windexp.samples.dataset import Dataset, observed_table
+from windexp.samples.history import History
+from windexp.tracking.openings import check_opening, open_test
+from windexp.tracking.registry import Version
+from windexp.tracking.splits import PinnedSplit
+from windexp.verification.scores import score
+from windexp.workflow.outputs import COMPARISON, OPENING, SELECTION, write_json
+from windexp.workflow.site import Site, current_tables, snapshot_tables
+from windexp.workflow.train import score_metrics
+
+log = logging.getLogger(__name__)
+
+
+def newest_selection(site: Site) -> Version:
+    if site.config.version:
+        return site.registry.get(site.config.version)
+    if (number := site.runs.newest_selection()) is None:
+        raise WindexpError(
+            f"There is no registered model to evaluate in {site.runs.experiment}. "
+            "Run `windexp select` first, and give `evaluate` the same site and name."
+        )
+    return site.registry.get(number)
+
+
+def evaluate(site: Site, version: Version, tables: Tables | None = None) -> str:
+    """The id of the run that holds the version's test result, which is computed only the first time."""
+    # The version's own run names it: a deleted model's version numbers are given out again.
+    identity, reason = version.run_id, site.config.reuse_reason
+    if run := site.runs.newest_finished(kind="evaluation", evaluates=identity):
+        log.info(f"{version} has been evaluated: this is the stored result.")
+        return run.id
+    selection = site.runs.read_json(version.run_id, SELECTION)
+    pinned = site.splits.all()[selection["split"]["number"] - 1]
+    site.declare_if_seen(pinned)
+    check_opening(site.ledger.entries(), pinned.test_span, identity, reason)
+    progress("Forecasting the test period")
+    table = _test_forecasts(
+        site, version, selection, pinned, tables or snapshot_tables(site, pinned, current_tables(site))
+    )
+    reasons = open_test(site.ledger, pinned.test_span, identity, str(version), reason)
+    status = "retrospective" if reasons else "first look"
+    site.registry.tag(version, test=status, **({"retrospective": "; ".join(reasons)[:4000]} if reasons else {}))
+    tags = {
+        "kind": "evaluation",
+        "evaluates": identity,
+        "simulated": selection["simulated"],
+        "retrospective": bool(reasons),
+    }
+    name = f"evaluation-v{version.number}{'-retrospective' * bool(reasons)}"
+    with site.runs.start(name, tags, {"site": site.name, "version": version.number}) as run_id:
+        site.runs.log_metrics(run_id, score_metrics("test", score(table[table.method == SELECTED], ["horizon"])))
+        with site.store.upload(run_id) as folder:
+            table.to_parquet(folder / COMPARISON)
+            write_json(folder / OPENING, {"reasons": reasons, "notes": []})
+    return run_id
+
+
+def _test_forecasts(
+    site: Site, version: Version, selection: dict[str, Any], pinned: PinnedSplit, tables: Tables
+) -> pd.DataFrame:
+    """Made by the registered model itself, so what is scored is what users pull."""
+    schema = Schema.of(tables, selection["delay_hours"], selection["observation_delay_hours"])
+    horizons = selection["horizons"]
+    observed = observed_table(Dataset(History(AsOf(tables, schema)), pinned.split).samples("test", horizons))
+    issues = observed[["station", "issue_time"]].drop_duplicates()
+    model = site.registry.load(version)
+    forecasts = model.forecast(
+        tables.observations, tables.forecasts, issues, horizons, list(selection["comparison_set"])
+    )
+    parts = [table.merge(observed, on=KEYS).assign(method=method) for method, table in forecasts.items()]
+    return pd.concat(parts, ignore_index=True)

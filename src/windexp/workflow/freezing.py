@@ -1,0 +1,75 @@
+"""From a ranking to a predictor: the comparison set, refitted through validation and calibrated."""
+
+import numpy as np
+
+from windexp.models.base import Forecaster
+from windexp.models.calibration import Calibration, CalibrationSettings, fixed_shifts, misses
+from windexp.models.predictions import SPEEDS
+from windexp.models.predictor import SELECTED, Members, Predictor, Recipe
+from windexp.models.quantiles import LEVELS
+from windexp.progress import progress
+from windexp.samples.dataset import Dataset
+from windexp.workflow.fitting import refit_job
+from windexp.workflow.ranking import Candidate, Entry, Ranking
+
+# Errors change fastest over the first hours, so the hourly curve is calibrated more densely there.
+CURVE_ANCHORS = (1, 3, 6, 12, 24, 48, 72)
+
+
+def freeze(dataset: Dataset, ranking: Ranking, settings: CalibrationSettings, simulated: bool) -> Predictor:
+    compared = [entry for entries in ranking.methods.values() for entry in entries.values()]
+    candidates = {candidate.key: candidate for entry in compared for candidate in entry.members}
+    seeds = {key: _refit(dataset, candidate) for key, candidate in candidates.items()}
+    forecasters = {name: forecaster for own in seeds.values() for name, forecaster in own.items()}
+
+    def weights(entry: Entry) -> dict[str, float]:
+        keys = sorted(candidate.key for candidate in entry.members)
+        return {name: 1 / len(keys) / len(seeds[key]) for key in keys for name in seeds[key]}
+
+    served = {
+        method: {h: weights(entry) for h, entry in entries.items()} for method, entries in ranking.methods.items()
+    }
+    for hours in range(1, max(ranking.entries)):
+        closest = min(ranking.entries, key=lambda scored: abs(scored - hours))
+        refitted = [
+            e for e in ranking.entries[closest] if e.role != "control" and all(c.key in seeds for c in e.members)
+        ]
+        for option in map(weights, refitted):
+            if all(forecasters[name].covers(hours) for name in option):
+                served[SELECTED].setdefault(hours, option)
+                break
+
+    progress("Calibrating")
+    distinct = list({tuple(option): option for options in served.values() for option in options.values()}.values())
+    members, recipes = Members(forecasters, dataset.history), []
+    for option in distinct:
+        horizons = sorted({h for options in served.values() for h, own in options.items() if own == option})
+        anchors = [h for h in horizons if h in ranking.entries or h in CURVE_ANCHORS] or horizons[:1]
+        recipes.append(Recipe(weights=option, calibration=_calibrate(dataset, members, option, anchors)))
+    return Predictor(
+        simulated=simulated,
+        tables=dataset.asof.schema,
+        stations=dataset.asof.stations.reset_index().to_dict("records"),
+        scored_horizons=list(ranking.entries),
+        fitted_until=dataset.split.hours("refit")[1],
+        calibration=settings,
+        members={name: forecaster.save() for name, forecaster in forecasters.items()},
+        recipes=recipes,
+        methods={method: {h: distinct.index(own[h]) for h in sorted(own)} for method, own in served.items()},
+    )
+
+
+def _refit(dataset: Dataset, candidate: Candidate) -> dict[str, Forecaster]:
+    fits = candidate.fits if candidate.job.model.forecaster_class.uses_seed else candidate.fits[:1]
+    return {f"{job.name}-{candidate.key}": refit_job(dataset, job, fit.sizes) for job, fit in fits}
+
+
+def _calibrate(dataset: Dataset, members: Members, weights: dict[str, float], horizons: list[int]) -> Calibration:
+    samples = dataset.samples("calibration", horizons)
+    rows, targets = samples.inputs.rows, [target for target in SPEEDS if target in samples.targets]
+    if not len(rows):
+        return Calibration(horizons=horizons, shifts={t: np.zeros((len(horizons), len(LEVELS))) for t in targets})
+    predicted = members.blend(weights, rows)
+    missed = {target: misses(predicted[target], samples.targets[target]) for target in targets}
+    shifts = {t: np.stack([fixed_shifts(missed[t][rows.horizon == h]) for h in horizons]) for t in targets}
+    return Calibration(horizons=horizons, shifts=shifts)

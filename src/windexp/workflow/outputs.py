@@ -1,0 +1,131 @@
+"""A stored result as files: metrics and the report, in the run's artifacts and in the output folder."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from windexp.data.wind import PER_METRE_PER_SECOND
+from windexp.errors import WindexpError
+from windexp.models.predictions import with_probabilities
+from windexp.models.predictor import SELECTED
+from windexp.progress import progress
+from windexp.tracking.registry import Version
+from windexp.verification.comparison import Comparison, Question
+from windexp.workflow.config import Config, digest
+from windexp.workflow.site import Site
+
+SELECTION, COMPARISON, OPENING = "selection.json", "comparison.parquet", "opening.json"
+VALIDATION_PREDICTIONS, PREDICTIONS = "validation_predictions.parquet", "predictions.parquet"
+METRICS, REPORT = "metrics.json", "report.html"
+FILES = (SELECTION, VALIDATION_PREDICTIONS, PREDICTIONS, METRICS, REPORT)
+
+
+@dataclass
+class Published:
+    metrics: dict[str, Any]
+    selection: dict[str, Any]
+    files: list[Path]
+
+
+def write_json(file: Path, value: object) -> None:
+    file.write_text(json.dumps(value, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def champion_predictions(comparison: pd.DataFrame) -> pd.DataFrame:
+    own = comparison[comparison.method == SELECTED].drop(columns="method")
+    own = own.drop(columns=own.filter(like="observed_").columns)
+    return own.sort_values(["station", "issue_time", "horizon"], ignore_index=True)
+
+
+def check_output(folder: Path) -> None:
+    existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+    try:
+        tempfile.TemporaryFile(dir=existing).close()
+    except OSError as error:
+        raise WindexpError(f"Cannot write to {folder} ({error.strerror}). Set output to a folder.") from None
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """A scratch folder whose files move into `folder` once all are written."""
+    check_output(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
+        yield Path(scratch)
+        for file in Path(scratch).iterdir():
+            file.replace(folder / file.name)
+
+
+def publish(site: Site, version: Version, evaluation_run: str | None = None) -> Published:
+    """The test result if there is an evaluation, or else the validation result. Rendered once for each presentation."""
+    config, run_id = site.config, evaluation_run or version.run_id
+    names = [name for name in FILES if evaluation_run or name != PREDICTIONS]
+    presentation = digest([config.units, config.thresholds, version.number])
+    if site.runs.get(run_id).tags.get("presentation") != presentation:
+        progress("Writing the report")
+        with site.store.upload(run_id) as folder:
+            _render(site, version, evaluation_run, folder)
+        site.runs.tag(run_id, presentation=presentation)
+    with staged(config.output_folder) as folder:
+        for name in names:
+            with site.store.download(run_id, name) as file:
+                shutil.copyfile(file, folder / name)
+        metrics, selection = (json.loads((folder / name).read_text(encoding="utf-8")) for name in (METRICS, SELECTION))
+    if not evaluation_run:
+        # Another selection's test predictions would pass for this one's. They remain in its evaluation run.
+        (config.output_folder / PREDICTIONS).unlink(missing_ok=True)
+    return Published(metrics, selection, [config.output_folder / name for name in names])
+
+
+def _render(site: Site, version: Version, evaluation_run: str | None, folder: Path) -> None:
+    from windexp.report.page import render_report
+
+    config, runs = site.config, site.runs
+    selection = runs.read_json(version.run_id, SELECTION)
+    table = runs.read_table(evaluation_run or version.run_id, COMPARISON)
+    opening = runs.read_json(evaluation_run, OPENING) if evaluation_run else {"reasons": [], "notes": []}
+    period = "test" if evaluation_run else "validation"
+    start, end = ("test_start", "test_end") if evaluation_run else ("validation_start", "calibration_start")
+    metrics = {
+        "format": 1,
+        "site": selection["site"],
+        "model": version.name,
+        "version": version.number,
+        "selection": selection["hash"],
+        "period": period,
+        "start": selection["split"][start],
+        "end": selection["split"][end],
+        "simulated": selection["simulated"],
+        "retrospective": bool(opening["reasons"]),
+        **opening,
+        **comparison_metrics(table, config, [Question(**question) for question in selection["questions"]]),
+    }
+    write_json(folder / METRICS, metrics)
+    curves = runs.read_table(version.run_id, "curves.parquet")
+    (folder / REPORT).write_text(render_report(metrics, selection, table, curves, config.units), encoding="utf-8")
+    if evaluation_run:
+        write_json(folder / SELECTION, selection)
+        runs.read_table(version.run_id, VALIDATION_PREDICTIONS).to_parquet(folder / VALIDATION_PREDICTIONS)
+        predictions = with_probabilities(
+            champion_predictions(table), config.thresholds, PER_METRE_PER_SECOND[config.units]
+        )
+        predictions.assign(retrospective=metrics["retrospective"]).to_parquet(folder / PREDICTIONS)
+
+
+def comparison_metrics(table: pd.DataFrame, config: Config, questions: list[Question]) -> dict[str, Any]:
+    comparison = Comparison(table)
+    return {
+        "units": "m/s",
+        "scores": comparison.scores(),
+        "gains": comparison.gains(SELECTED),
+        "answers": comparison.answers(questions),
+        "threshold_units": config.units,
+        "thresholds": comparison.threshold_scores(config.thresholds, PER_METRE_PER_SECOND[config.units]),
+    }

@@ -1,0 +1,133 @@
+"""Candidates ranked per horizon on the same validation targets. Nothing here is tracked."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import pandas as pd
+
+from windexp.models.predictions import KEYS, averaged
+from windexp.models.predictor import SELECTED
+from windexp.verification.scores import losses
+from windexp.workflow.config import Job, SelectionSettings
+from windexp.workflow.fitting import Fit
+
+BLEND_SIZES = (2, 3)
+
+
+@dataclass
+class Candidate:
+    """Jobs that differ only in their seed."""
+
+    key: str
+    label: str = ""
+    fits: list[tuple[Job, Fit]] = field(default_factory=list)
+
+    @property
+    def job(self) -> Job:
+        return self.fits[0][0]
+
+    @cached_property
+    def validation(self) -> pd.DataFrame:
+        return averaged([fit.validation for _, fit in self.fits])
+
+
+@dataclass
+class Entry:
+    """One line of a horizon's ranking: a candidate, or an equal blend of several."""
+
+    members: list[Candidate]
+    validation: pd.DataFrame
+
+    @property
+    def family(self) -> str:
+        return self.members[0].job.model.name if len(self.members) == 1 else "blend"
+
+    @property
+    def role(self) -> str:
+        return self.members[0].job.model.role if len(self.members) == 1 else "candidate"
+
+    @property
+    def label(self) -> str:
+        return " + ".join(sorted(member.label for member in self.members))
+
+    @cached_property
+    def scores(self) -> dict[str, float]:
+        means = losses(self.validation).mean()
+        return {"mae": means.mae, "rmse": means.rmse**0.5, "bias": means.bias, "crps": means.crps}
+
+
+@dataclass
+class Ranking:
+    entries: dict[int, list[Entry]]  # by horizon, best first
+
+    @cached_property
+    def methods(self) -> dict[str, dict[int, Entry]]:
+        """The winner, which is never a control, and the best of each family."""
+        methods: dict[str, dict[int, Entry]] = {SELECTED: {}}
+        for horizon, entries in self.entries.items():
+            methods[SELECTED][horizon] = next(entry for entry in entries if entry.role != "control")
+            for entry in entries:
+                methods.setdefault(entry.family, {}).setdefault(horizon, entry)
+        return methods
+
+    def records(self) -> list[dict[str, object]]:
+        return [
+            {"horizon": horizon, "rank": rank, "candidate": entry.label, "family": entry.family, "role": entry.role}
+            | {"selected": entry is self.methods[SELECTED][horizon], "targets": len(entry.validation)}
+            | entry.scores
+            for horizon, entries in self.entries.items()
+            for rank, entry in enumerate(entries, 1)
+        ]
+
+    def comparison(self) -> pd.DataFrame:
+        parts = [
+            e.validation.assign(method=method) for method, entries in self.methods.items() for e in entries.values()
+        ]
+        return pd.concat(parts, ignore_index=True)
+
+
+def group_seeds(fits: Iterable[tuple[Job, Fit]]) -> list[Candidate]:
+    candidates: dict[str, Candidate] = {}
+    for job, fit in sorted(fits, key=lambda pair: (pair[0].model.name, pair[0].config_key, pair[0].seed)):
+        candidates.setdefault(job.config_key, Candidate(job.config_key)).fits.append((job, fit))
+    for candidate in candidates.values():
+        candidate.label = _label(candidate.job, [other.job for other in candidates.values()])
+    return list(candidates.values())
+
+
+def _label(job: Job, jobs: list[Job]) -> str:
+    """The family, and whatever tells this candidate from others of it that share a horizon."""
+
+    def settings(job: Job) -> dict[str, object]:
+        own = {key: f"{value:.3g}" if isinstance(value, float) else value for key, value in job.model.settings.items()}
+        return own | {"horizon": job.horizon.describe(), "train": job.horizon.train}
+
+    rivals = [j for j in jobs if j.model.name == job.model.name and set(j.horizon.hours) & set(job.horizon.hours)]
+    own = settings(job)
+    differing = [f"{key}={own[key]}" for key in own if any(settings(rival).get(key) != own[key] for rival in rivals)]
+    if len(differing) > 3:
+        differing = [f"config {job.config_key[:6]}"]
+    return job.model.name + (f" ({', '.join(differing)})" if differing else "")
+
+
+def rank(candidates: Sequence[Candidate], observed: pd.DataFrame, settings: SelectionSettings) -> Ranking:
+    def merit(entry: Entry) -> tuple[float, int]:
+        return entry.scores[settings.metric], len(entry.members)
+
+    ranking = {}
+    for horizon, targets in observed.groupby("horizon"):
+        scored = (candidate for candidate in candidates if horizon in candidate.job.horizon.hours)
+        entries = sorted((Entry([c], targets.merge(c.validation, on=KEYS)) for c in scored), key=merit)
+        ranking[int(horizon)] = sorted(entries + (_blends(entries) if settings.blends else []), key=merit)
+    return Ranking(ranking)
+
+
+def _blends(entries: list[Entry]) -> list[Entry]:
+    """The best two and three families, equally weighted: there is no weight to overfit."""
+    best: dict[str, Entry] = {}
+    for entry in entries:
+        if entry.role != "control":
+            best.setdefault(entry.family, entry)
+    groups = [list(best.values())[:size] for size in BLEND_SIZES if size <= len(best)]
+    return [Entry([e.members[0] for e in group], averaged([e.validation for e in group])) for group in groups]
