@@ -61,7 +61,7 @@ def study(arguments: Arguments) -> None:
     from windexp.workflow import evaluate, outputs, select, site
 
     published: list[Published] = []
-    failed = []
+    failed: list[str] = []
     for own, config, jobs in plans_with_jobs:
         if len(plans) > 1 and config.output:
             config.output /= config.site.label

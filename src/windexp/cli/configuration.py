@@ -3,7 +3,7 @@
 import argparse
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import product
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from hydra import compose, initialize_config_dir
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.override_parser.types import Glob, Override, Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
@@ -96,15 +96,16 @@ class Arguments:
                 if not parsed.is_sweep_override():
                     choices.append([typed])
                 elif parsed.is_discrete_sweep():
-                    values = (
-                        _matching(self, parsed)
-                        if parsed.value_type.name.startswith("GLOB")
-                        else parsed.sweep_string_iterator()
-                    )  # type: ignore[union-attr]
+                    values = self._swept_values(parsed)
                     choices.append([f"{parsed.get_key_element()}={value}" for value in values])
                 else:
                     raise WindexpError(f"{typed} has no end of values. List them, or use `windexp tune`.")
         return [self.with_overrides(combination) for combination in product(*choices)]
+
+    def _swept_values(self, override: Override) -> Iterable[str]:
+        if isinstance(pattern := override.value(), Glob):
+            return pattern.filter(self.options(override.key_or_group))
+        return override.sweep_string_iterator()
 
     def config_for_sweep(self) -> "Config":
         """The config that a sweep's jobs have in common."""
@@ -135,10 +136,6 @@ class Arguments:
             kept = [o for o in kept if group_of(o) != "split"]
         folder = ["--config-dir", str(self.config_dir)] if self.config_dir else []
         return shlex.join(["windexp", command, *folder, *kept, *more])
-
-
-def _matching(arguments: Arguments, glob: Any) -> list[str]:
-    return glob.value().filter(arguments.options(glob.key_or_group))
 
 
 def train_jobs(arguments: Arguments) -> list["Job"]:

@@ -15,6 +15,8 @@ from windexp.models.quantiles import LEVELS, LOWER, MEDIAN, UPPER, uncrossed
 MIN_WIDTH = 0.2  # m/s
 # The calibration period counts as this many recent errors; for more in the tails, which a window shows poorly.
 PRIOR_ERRORS = 10 / (LEVELS * (1 - LEVELS))
+# The median's own shift is taken back, and so is a share of it inside the 80% band, which keeps the shape smooth.
+NEAR_MEDIAN = np.clip(1 - np.abs(LEVELS - 0.5) / 0.4, 0, 1)
 
 
 class CalibrationSettings(BaseModel):
@@ -53,7 +55,8 @@ def adapted_shifts(
     """The shifts [until, level], each from the misses of the `window` hours up to and including its `until`."""
     first = until.min() - window + 1
     series = np.full((until.max() - first + 1, len(LEVELS)), np.nan)
-    series[hours - first] = missed
+    within = (hours >= first) & (hours <= until.max())
+    series[hours[within] - first] = missed[within]
     shifts = np.tile(fixed, (len(until), 1))
     for index, level in enumerate(LEVELS):
         recent = pd.Series(series[:, index]).rolling(window, min_periods=0)
@@ -63,4 +66,4 @@ def adapted_shifts(
 
 
 def shifted(quantiles: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-    return uncrossed(quantiles + _width(quantiles) * np.where(np.arange(len(LEVELS)) == MEDIAN, 0, shifts))
+    return uncrossed(quantiles + _width(quantiles) * (shifts - shifts[:, MEDIAN, None] * NEAR_MEDIAN))

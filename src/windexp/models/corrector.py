@@ -29,10 +29,10 @@ class Corrector(Forecaster, Generic[Part]):
     strategies: ClassVar[tuple[Strategy, ...]] = ("direct", "recursive", "multi_output", "as_feature")
     reads_sequence: ClassVar[bool] = False
 
-    strategy: Strategy = "as_feature"
-    step_hours: int = Field(12, ge=1)
-    first_guess: Literal["raw", "scaled"] = "scaled"
-    without: list[str] = []
+    strategy: Strategy
+    step_hours: int = Field(ge=1)
+    first_guess: Literal["raw", "scaled"]
+    without: list[str]
 
     horizons_: list[int] = []
     spreads_: dict[str, float] = {}

@@ -22,7 +22,7 @@ class LinearPart(BaseModel):
 class Ridge(Corrector[LinearPart]):
     strategies: ClassVar[tuple[Strategy, ...]] = ("direct", "recursive", "as_feature")
 
-    penalties: list[PositiveFloat] = Field([3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.003], min_length=1)
+    penalties: list[PositiveFloat] = Field(min_length=1)
 
     def learn(self, name: str, train: Examples, validation: Examples | None, training: Training) -> LinearPart:
         columns = train.design.informative()

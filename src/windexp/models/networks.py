@@ -28,18 +28,18 @@ class Mlp(Corrector[NetworkPart]):
 
     uses_seed: ClassVar[bool] = True
 
-    members: PositiveInt = 5
-    hidden: list[PositiveInt] = Field([64, 64], min_length=1)
-    input_dropout: float = Field(0.25, ge=0, lt=1)
-    learning_rate: PositiveFloat = 0.003
-    weight_decay: float = Field(0.1, ge=0)
-    weight_averaging: float = Field(0.99, ge=0, lt=1)
-    batch_size: PositiveInt = 512
-    epoch_rows: PositiveInt = 32_768
-    min_epochs: PositiveInt = 6
-    max_epochs: PositiveInt = 40
-    patience: PositiveInt = 5
-    accelerator: Literal["auto", "cpu", "gpu"] = "auto"
+    members: PositiveInt
+    hidden: list[PositiveInt] = Field(min_length=1)
+    input_dropout: float = Field(ge=0, lt=1)
+    learning_rate: PositiveFloat
+    weight_decay: float = Field(ge=0)
+    weight_averaging: float = Field(ge=0, lt=1)
+    batch_size: PositiveInt
+    epoch_rows: PositiveInt
+    min_epochs: PositiveInt
+    max_epochs: PositiveInt
+    patience: PositiveInt
+    accelerator: Literal["auto", "cpu", "gpu"]
 
     def build(self, part: NetworkPart) -> "nn.Module":
         from windexp.models.neural.layers import DenseEnsemble
@@ -60,7 +60,7 @@ class Mlp(Corrector[NetworkPart]):
             outputs=train.residuals.shape[1],
         )
         batches = self._batches(part, train.design, train.residuals)
-        held_out = validation and self._batches(part, validation.design, validation.residuals)
+        held_out = self._batches(part, validation.design, validation.residuals) if validation else None
         part.weights = fit_network(self, part, batches, held_out, min(self.epoch_rows, train.distinct), name, training)
         return part
 
@@ -81,10 +81,10 @@ class Recurrent(Mlp):
     strategies: ClassVar[tuple[Strategy, ...]] = ("direct", "multi_output", "as_feature")
     reads_sequence: ClassVar[bool] = True
 
-    cell: Literal["gru", "lstm"] = "gru"
-    units: PositiveInt = 48
-    attention: bool = False
-    neutral_sequence: bool = False
+    cell: Literal["gru", "lstm"]
+    units: PositiveInt
+    attention: bool
+    neutral_sequence: bool
 
     def build(self, part: NetworkPart) -> "nn.Module":
         from windexp.models.neural.layers import SequenceNetwork

@@ -109,7 +109,8 @@ class Predictor(BaseModel):
         first = issues.issue_time.min().floor("h") - self.history_hours * HOUR
         observations = observations[observations.time.between(first, last)]
         forecasts = forecasts[forecasts.init_time.between(first, last)]
-        tables = Tables(*(table[table.station.isin(stations.station)] for table in (observations, forecasts)), stations)
+        observations, forecasts = (table[table.station.isin(stations.station)] for table in (observations, forecasts))
+        tables = Tables(observations, forecasts, stations)
         return History(AsOf(tables, self.tables, until=int(to_hours(issues.issue_time).max())))
 
     def predict(self, history: History, rows: Rows, methods: Sequence[str]) -> dict[str, pd.DataFrame]:

@@ -36,16 +36,16 @@ class LightGBM(Corrector[TreesPart]):
     uses_seed: ClassVar[bool] = True
     strategies: ClassVar[tuple[Strategy, ...]] = ("direct", "recursive", "as_feature")
 
-    max_trees: PositiveInt = 600
-    patience: PositiveInt = 40
-    learning_rate: PositiveFloat = 0.12
-    leaves: int = Field(24, ge=2)
-    min_leaf_rows: PositiveInt = 500
-    feature_fraction: float = Field(0.3, gt=0, le=1)
-    row_fraction: float = Field(0.5, gt=0, le=1)
-    l2: float = Field(20.0, ge=0)
-    huber_width: PositiveFloat = 0.3
-    extra_trees: bool = True
+    max_trees: PositiveInt
+    patience: PositiveInt
+    learning_rate: PositiveFloat
+    leaves: int = Field(ge=2)
+    min_leaf_rows: PositiveInt
+    feature_fraction: float = Field(gt=0, le=1)
+    row_fraction: float = Field(gt=0, le=1)
+    l2: float = Field(ge=0)
+    huber_width: PositiveFloat
+    extra_trees: bool
 
     def learn(self, name: str, train: Examples, validation: Examples | None, training: Training) -> TreesPart:
         import lightgbm

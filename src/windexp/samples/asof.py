@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
+from scipy.ndimage import minimum_filter1d
 
 from windexp.data.tables import Tables, value_columns
 from windexp.data.wind import with_components
@@ -18,6 +19,7 @@ from windexp.samples.hours import hourly_observations, hourly_runs, to_hours
 
 MAX_RUN_AGE_HOURS = 168
 FILL_HOURS = 3
+STUCK_HOURS = 24
 HOUR_SPAN = 1 << 22  # more than any hour since 1970, so that station and hours pack into one sortable integer
 
 
@@ -77,10 +79,23 @@ class AsOf:
         self.grid[self.positions(observations.station), observations.hour - self.start] = observations[
             self.observed_variables
         ]
+        self.measured_speed = self.grid[..., self.observed_variables.index("wind_speed")].copy()
+        self._measured_wind = self._mask_stuck_wind()
         forecasts = tables.forecasts.reindex(columns=["station", "model", "init_time", "valid_time", *schema.forecast])
         forecasts = with_components(forecasts.dropna(subset="wind_speed"))
         self.forecast_variables = value_columns(forecasts)
         self.runs = [self._runs(forecasts[forecasts.model == model]) for model in schema.weather_models]
+
+    def _mask_stuck_wind(self) -> dict[str, np.ndarray]:
+        """Hide the wind from inputs once the speed has stood still for a day. Returns the grids as they were."""
+        still = np.diff(self.measured_speed, axis=1, prepend=np.nan) == 0
+        stuck = minimum_filter1d(still, STUCK_HOURS, axis=1, mode="constant", origin=(STUCK_HOURS - 1) // 2)
+        measured = {}
+        for index, variable in enumerate(self.observed_variables):
+            if variable.startswith("wind_") and stuck.any():
+                measured[variable] = self.grid[..., index].copy()
+                self.grid[stuck, index] = np.nan
+        return measured
 
     def positions(self, stations: pd.Series) -> np.ndarray:
         return self.stations.index.get_indexer(stations).astype(np.int64)
@@ -124,7 +139,7 @@ class AsOf:
         """What was observed, published yet or not and never filled. For targets and scores, not for inputs."""
         slot = valid - self.start
         slot = np.where((slot >= 0) & (slot < len(self.hours)), slot, 0)
-        return self.grid[station, slot, self.observed_variables.index(variable)]
+        return self._measured_wind.get(variable, self.grid[..., self.observed_variables.index(variable)])[station, slot]
 
 
 def _pack(station: np.ndarray, valid: np.ndarray, published: np.ndarray) -> np.ndarray:

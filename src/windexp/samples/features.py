@@ -1,5 +1,7 @@
 """The named inputs of a sample, by role: past, known future and static."""
 
+from itertools import permutations
+
 import numpy as np
 
 from windexp.samples.asof import AsOf, mean_of_present
@@ -84,6 +86,10 @@ def bulletin_features(asof: AsOf, rows: Rows) -> Columns:
     mean = mean_of_present(values)
     columns = {f"forecast:{variable}": mean[:, index] for index, variable in enumerate(asof.forecast_variables)}
     columns["forecast:lead"] = mean_of_present(age) + rows.horizon
+    # Shear and stability, as temperature_925hpa minus temperature: small differences that scaling would bury.
+    for aloft, surface in permutations(asof.forecast_variables, 2):
+        if aloft.startswith(f"{surface}_"):
+            columns[f"forecast:{aloft}:difference"] = columns[f"forecast:{aloft}"] - columns[f"forecast:{surface}"]
     if "forecast:wind_east" in columns:
         angle = np.arctan2(columns["forecast:wind_east"], columns["forecast:wind_north"])
         for harmonic in (1, 2):
@@ -114,6 +120,8 @@ def context_features(asof: AsOf, rows: Rows) -> Columns:
         columns[f"context:{variable}:anomaly"] = around[12][:, index] + around[-12][:, index]
         if variable.startswith("wind_"):
             columns[f"context:{variable}:yesterday"] = earlier[:, index]
+            for hours in (3, 6):
+                columns[f"context:{variable}:peak{hours}"] = around[hours][:, index] + around[-hours][:, index]
     return columns
 
 

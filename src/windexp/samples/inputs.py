@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from windexp.samples import features
-from windexp.samples.asof import MAX_RUN_AGE_HOURS, Schema, mean_of_present
+from windexp.samples.asof import MAX_RUN_AGE_HOURS, STUCK_HOURS, Schema, mean_of_present
 from windexp.samples.features import Columns
 from windexp.samples.history import MEMORY_HOURS, History
 from windexp.samples.hours import to_times
@@ -20,7 +20,7 @@ SEQUENCE_HOURS = 72
 def feature_history_hours(schema: Schema) -> int:
     """No observation or run from longer before the issue time than this reaches any input."""
     delays = math.ceil(schema.delay_hours) + math.ceil(schema.observation_delay_hours)
-    return MEMORY_HOURS + MAX_RUN_AGE_HOURS + delays + 24
+    return MEMORY_HOURS + MAX_RUN_AGE_HOURS + delays + STUCK_HOURS + 24
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,76 @@
+"""The default study on each real data set, scored by an independent yardstick.
+
+    python benchmarks/accuracy.py SHARED [key=value ...]
+
+SHARED holds data/<set>/ with its protocol.json, and tools/yardstick.py. Each study runs in a scratch store.
+"""
+
+import io
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pandas as pd
+
+SETS = ("bondville", "budva", "champaign")
+
+
+def site_arguments(folder: Path) -> list[str]:
+    protocol = json.loads((folder / "protocol.json").read_text())
+    dates = [f"split.{key}={value}" for key, value in protocol.items() if key.endswith(("_start", "_end"))]
+    return ["site=files", f"site.path={folder}", f"site.delay_hours={protocol['delay_hours']}", "split=dates", *dates]
+
+
+def windexp(scratch: str, *arguments: str) -> tuple[float, float]:
+    """Seconds, and the peak memory in GB."""
+    environment = os.environ | {"MLFLOW_TRACKING_URI": f"sqlite:///{scratch}/mlflow.db"}
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "windexp", *arguments], cwd=scratch, env=environment, stdout=sys.stderr
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"windexp {arguments[0]} failed")
+    return time.perf_counter() - started, usage.ru_maxrss / 2**20
+
+
+def measure(shared: Path, name: str, overrides: list[str]) -> dict[str, object]:
+    folder = shared / "data" / name
+    with tempfile.TemporaryDirectory() as scratch:
+        seconds, memory = windexp(scratch, "study", *site_arguments(folder), "output=out", *overrides)
+        metrics = json.loads(Path(scratch, "out/metrics.json").read_text())
+        file = Path(
+            scratch, "out", "predictions.parquet" if metrics["period"] == "test" else "validation_predictions.parquet"
+        )
+        command = [sys.executable, shared / "tools/yardstick.py", folder, file, "--period", metrics["period"], "--json"]
+        theirs = pd.read_json(io.StringIO(subprocess.check_output(command, text=True))).set_index(["method", "horizon"])
+    product, ours = (
+        theirs.loc["product"],
+        pd.DataFrame(metrics["scores"]).set_index(["method", "horizon"]).loc["selected"],
+    )
+    gains = {
+        g["score"]: g
+        for g in metrics["gains"]
+        if (g["method"], g["against"], g["horizon"]) == ("selected", "raw", "all")
+    }
+    return {
+        "MAE": " / ".join(f"{value:.3f}" for value in product.mae),
+        "MAE to trees": round(product.mae_vs_trees.mean(), 3),
+        "CRPS to trees": round(product.crps_vs_trees.mean(), 3),
+        "80% covers": " / ".join(f"{value:.1f}" for value in product.coverage80),
+        **{
+            f"{score} gain over raw": "{gain:.1%} ({low:.1%} to {high:.1%})".format(**gain)
+            for score, gain in gains.items()
+        },
+        "largest disagreement": f"{(ours - product)[['mae', 'rmse', 'crps', 'targets']].abs().max(axis=None):.1e}",
+        "seconds": round(seconds),
+        "peak GB": round(memory, 2),
+    }
+
+
+if __name__ == "__main__":
+    print(pd.DataFrame({name: measure(Path(sys.argv[1]).resolve(), name, sys.argv[2:]) for name in SETS}).to_string())

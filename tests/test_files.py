@@ -1,0 +1,94 @@
+import pandas as pd
+import pytest
+from helpers import utc
+from hypothesis import given
+from hypothesis import strategies as st
+
+from windexp.data.cells import parse_numbers, parse_times
+from windexp.data.files import Files
+from windexp.errors import WindexpError
+
+CLEAN = "station,time,wind_speed,pressure\n007,2025-01-12 23:00,3.5,1013.2\n007,2025-01-13 00:00,,998.0\n"
+
+
+def read(folder, observations, **settings):
+    (folder / "observations.csv").write_bytes(observations.encode() if isinstance(observations, str) else observations)
+    (folder / "forecasts.csv").write_text(
+        "station,model,init_time,valid_time,wind_speed\n007,a,2025-01-12,2025-01-13,4"
+    )
+    (folder / "stations.csv").write_text("station,latitude,longitude\n007,45,4\n")
+    return Files(path=folder, **settings).read().observations
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\N{BYTE ORDER MARK}" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " , "),
+        "Mast 7, hourly\n\n" + CLEAN.replace("\n", "\n,,,\n\n"),
+        CLEAN.replace("station,time,wind_speed", "Station,TIME,Wind Speed"),
+        CLEAN.replace("2025-01-12", "12.01.2025").replace("2025-01-13", "13.01.2025"),
+        CLEAN.replace("2025-01-12 23:00", "1/12/2025 11:00 PM").replace("2025-01-13 00:00", "1/13/2025 12:00 AM"),
+        CLEAN.replace("2025-01-12 23:00", "2025011223").replace("2025-01-13 00:00", "2025011300"),
+        CLEAN.replace("2025-01-13 00:00", "2025-01-12 24:00"),
+        CLEAN.replace("2025-01-13 00:00", "2025-01-13T01:00+01:00"),
+        CLEAN.replace("2025-01-13 00:00", "2025-01-13 01:00 UTC+1"),
+        CLEAN.replace(",,", ",N/A,"),
+        CLEAN.replace("1013.2", '"1,013.2"'),
+        CLEAN.replace("\n", ",\n"),
+    ],
+)
+def test_files_as_people_save_them_read_alike(tmp_path, text):
+    table = read(tmp_path, text)
+    assert table.station.tolist() == ["007", "007"]
+    assert table.time.tolist() == [utc("2025-01-12 23:00"), utc("2025-01-13")]
+    assert table.wind_speed.fillna(-1).tolist() == [3.5, -1]
+    assert table.pressure.tolist() == [1013.2, 998]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("2025-01-12", "01/02/2025").replace("2025-01-13", "02/02/2025"), "line 2.*site.date_order"),
+        (CLEAN.replace("3.5", "gale"), "line 2: the wind_speed 'gale' is not a number"),
+        (CLEAN.replace("1013.2", '"1,013"'), "may be a decimal or a thousand"),
+        (CLEAN.replace("2025-01-13 00:00", "45670.0"), "line 3: the time"),
+        (CLEAN.replace("3.5", "3,5"), "Expected 4 fields in line 2"),
+        (CLEAN.replace("pressure", "wind_speed"), "stands twice"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        ("", "no line names the columns"),
+    ],
+)
+def test_what_is_unclear_is_named(tmp_path, text, message):
+    with pytest.raises(WindexpError, match=f"observations.csv.*{message}"):
+        read(tmp_path, text)
+
+
+def test_a_missing_or_doubled_table_is_named(tmp_path):
+    with pytest.raises(WindexpError, match=r"no observations\.parquet or observations\.csv"):
+        Files(path=tmp_path).read()
+    read(tmp_path, CLEAN).to_parquet(tmp_path / "observations.parquet")
+    with pytest.raises(WindexpError, match="Keep only one"):
+        Files(path=tmp_path).read()
+
+
+@given(
+    st.lists(st.integers(0, 50 * 365 * 24 * 60), min_size=1, max_size=5),
+    st.sampled_from(
+        ["%Y-%m-%dT%H:%MZ", "%Y/%m/%d %H:%M:%S", "%d.%m.%Y %H:%M", "%d/%m/%y %H:%M", "%Y%m%d%H%M", "%d %b %Y %H:%M"]
+    ),
+)
+def test_times_survive_any_spelling(minutes, spelling):
+    times = pd.Series(utc("1990-01-01") + pd.to_timedelta(minutes, unit="min"), name="time")
+    assert parse_times(times.dt.strftime(spelling), "day_first").tolist() == times.tolist()
+
+
+@given(
+    st.lists(st.integers(-(10**7), 10**7), min_size=1, max_size=5), st.sampled_from([",.", ".,", " ,"]), st.booleans()
+)
+def test_numbers_survive_any_spelling(cents, marks, grouped):
+    text = [format(n / 100, ",.2f" if grouped else ".2f").translate(str.maketrans(",.", marks)) for n in cents]
+    assert parse_numbers(pd.Series(text, name="pressure")).tolist() == [n / 100 for n in cents]

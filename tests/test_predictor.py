@@ -1,0 +1,121 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import small_job, utc
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tampering import published_later, tampered
+
+from windexp.data.simulated import Simulated
+from windexp.errors import WindexpError
+from windexp.models.calibration import CalibrationSettings
+from windexp.models.quantiles import quantile_columns
+from windexp.samples.asof import AsOf, Schema
+from windexp.samples.dataset import Dataset, observed_table
+from windexp.samples.history import History
+from windexp.samples.split import Split
+from windexp.workflow.config import SelectionSettings
+from windexp.workflow.fitting import fit_job
+from windexp.workflow.freezing import freeze
+from windexp.workflow.ranking import group_seeds, rank
+
+SPLIT = Split(
+    validation_start="2024-04-01", calibration_start="2024-05-01", test_start="2024-06-01", test_end="2024-12-01"
+)
+LATE = utc("2024-11-01")
+HOURS = ["horizon.hours=[12,24]"]
+
+
+@pytest.fixture(scope="module")
+def tables():
+    return Simulated(end="2024-12-01", stations=2).read()
+
+
+@pytest.fixture(scope="module")
+def dataset(tables):
+    return Dataset(History(AsOf(tables, Schema.of(tables, 6, 2))), SPLIT)
+
+
+@pytest.fixture(scope="module")
+def ranking(dataset):
+    jobs = [small_job(f"model={model}", *HOURS) for model in ("raw", "ridge", "lightgbm")]
+    jobs += [small_job("model=mlp", f"seed={seed}", *HOURS) for seed in ("s11", "s23")]
+    candidates = group_seeds((job, fit_job(dataset, job)) for job in jobs)
+    observed = observed_table(dataset.samples("validation", [12, 24]))
+    return rank(candidates, observed, SelectionSettings(metric="mae", blends=True))
+
+
+@pytest.fixture(scope="module")
+def predictor(dataset, ranking):
+    return freeze(dataset, ranking, CalibrationSettings(adaptive=True, window_days=20), simulated=True)
+
+
+def forecast(predictor, tables, times, horizons=(), method="selected", stations=slice(0, 1)):
+    issues = tables.stations[["station"]][stations].merge(pd.DataFrame({"issue_time": times}), how="cross")
+    return predictor.forecast(tables.observations, tables.forecasts, issues, horizons, [method])[method]
+
+
+def assert_same(first, second):
+    pd.testing.assert_frame_equal(first, second.reset_index(drop=True), rtol=0, atol=1e-4 / 3.6)
+
+
+@settings(max_examples=5)
+@given(hour=st.integers(0, 500), method=st.sampled_from(["selected", "blend", "raw"]))
+def test_a_calibrated_forecast_depends_only_on_its_stated_history(predictor, tables, hour, method):
+    issue = LATE + pd.Timedelta(hours=hour)
+    since = issue - pd.Timedelta(hours=predictor.history_hours)
+    later = published_later(tables, predictor.tables, issue)
+    outside = later[0] | (tables.observations.time < since), later[1] | (tables.forecasts.init_time < since)
+    # Asking for other issue times too keeps the changed rows from being cropped away.
+    times = [utc("2024-06-05"), issue, utc("2024-11-29")]
+    among_others = forecast(predictor, tampered(tables, outside, hour), times, method=method, stations=slice(None))
+    alone = forecast(predictor, tables, [issue], method=method)
+    same = among_others.merge(alone[["station", "issue_time"]].drop_duplicates())
+    assert_same(alone.drop(columns="wind_direction"), same.drop(columns="wind_direction"))
+
+
+def test_the_curve_has_every_hour_and_marks_the_scored_ones(predictor, tables):
+    curve = forecast(predictor, tables, [LATE])
+    assert curve.horizon.tolist() == list(range(1, 25))
+    assert curve.horizon[curve.scored].tolist() == [12, 24]
+    assert (np.diff(curve[quantile_columns("wind_speed")], prepend=0) >= 0).all()
+    assert (curve.wind_gust >= curve.wind_speed).all()
+
+
+def test_calibration_leaves_the_raw_forecast_where_it_is(predictor, dataset):
+    inputs = dataset.samples("test", [24]).inputs
+    raw = predictor.predict(dataset.history, inputs.rows, ["raw"])["raw"]
+    assert raw.wind_speed.to_numpy() == pytest.approx(inputs.raw("wind_speed"))
+
+
+def test_adaptive_bands_recover_when_the_errors_grow(predictor, tables):
+    noise = np.random.default_rng(0).normal(0, 2, len(tables.observations)) * (
+        tables.observations.time > utc("2024-08-01")
+    )
+    observations = tables.observations.assign(wind_speed=(tables.observations.wind_speed + noise).abs())
+    noisy = type(tables)(observations, tables.forecasts, tables.stations)
+    fixed = predictor.model_copy(update={"calibration": CalibrationSettings(adaptive=False, window_days=20)})
+
+    def covered(predictor):
+        table = forecast(predictor, noisy, pd.date_range("2024-09-01", "2024-11-25", freq="h", tz="UTC"), [6, 24])
+        both = table.merge(observations.dropna(), left_on=["station", "valid_time"], right_on=["station", "time"])
+        return both.wind_speed_y.between(both.wind_speed_q10, both.wind_speed_q90).mean()
+
+    assert covered(fixed) < 0.65
+    assert 0.74 < covered(predictor) < 0.84
+
+
+def test_seeds_are_scored_as_their_ensemble_on_shared_targets(ranking):
+    entries = ranking.entries[24]
+    assert len({len(entry.validation) for entry in entries}) == 1
+    network = next(entry for entry in entries if entry.family == "mlp")
+    seeds = [fit.validation.query("horizon == 24").wind_speed.to_numpy() for _, fit in network.members[0].fits]
+    assert len(seeds) == 2
+    assert network.validation.wind_speed.to_numpy() == pytest.approx(np.mean(seeds, axis=0))
+
+
+def test_what_cannot_be_forecast_is_refused(predictor, tables):
+    with pytest.raises(WindexpError, match="No weather model has a usable run"):
+        forecast(predictor, tables, [utc("2030-01-01")])
+    with pytest.raises(WindexpError, match=r"no \+99 h"):
+        forecast(predictor, tables, [LATE], [99])
