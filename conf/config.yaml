@@ -1,7 +1,7 @@
 defaults:
   - _self_
-  - site: simulated
   - split: auto
+  - site: simulated
   - model: mlp
   - horizon: all
   - seed: s11
@@ -48,6 +48,11 @@ tune:
 
 backtest:
   folds: 3
+
+verify:
+  days: 365 # of the log
+  recent_days: 30 # in which a drop is looked for
+  tolerance: 0.08 # how far gain or coverage may lie below what was promised
 
 # The report answers each question whose methods are in the comparison set.
 questions:

@@ -1,3 +1,5 @@
+import json
+
 import pandas as pd
 import pytest
 from helpers import utc
@@ -11,13 +13,13 @@ from windexp.errors import WindexpError
 CLEAN = "station,time,wind_speed,pressure\n007,2025-01-12 23:00,3.5,1013.2\n007,2025-01-13 00:00,,998.0\n"
 
 
-def read(folder, observations, **settings):
+def read(folder, observations, **layout):
     (folder / "observations.csv").write_bytes(observations.encode() if isinstance(observations, str) else observations)
     (folder / "forecasts.csv").write_text(
         "station,model,init_time,valid_time,wind_speed\n007,a,2025-01-12,2025-01-13,4"
     )
     (folder / "stations.csv").write_text("station,latitude,longitude\n007,45,4\n")
-    return Files(path=folder, **settings).read().observations
+    return Files(path=folder, observations=layout).read().observations
 
 
 @pytest.mark.parametrize(
@@ -39,6 +41,8 @@ def read(folder, observations, **settings):
         CLEAN.replace(",,", ",N/A,"),
         CLEAN.replace("1013.2", '"1,013.2"'),
         CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("wind_speed", "Wind speed [km/h]").replace("3.5", "12.6"),
+        CLEAN.replace("station,", "").replace("007,", ""),
     ],
 )
 def test_files_as_people_save_them_read_alike(tmp_path, text):
@@ -52,13 +56,14 @@ def test_files_as_people_save_them_read_alike(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN.replace("2025-01-12", "01/02/2025").replace("2025-01-13", "02/02/2025"), "line 2.*site.date_order"),
+        (CLEAN.replace("2025-01-12", "01/02/2025").replace("2025-01-13", "02/02/2025"), "line 2.*date_order"),
         (CLEAN.replace("3.5", "gale"), "line 2: the wind_speed 'gale' is not a number"),
         (CLEAN.replace("1013.2", '"1,013"'), "may be a decimal or a thousand"),
         (CLEAN.replace("2025-01-13 00:00", "45670.0"), "line 3: the time"),
         (CLEAN.replace("3.5", "3,5"), "Expected 4 fields in line 2"),
         (CLEAN.replace("pressure", "wind_speed"), "stands twice"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
+        (CLEAN.replace("wind_speed", "wind_speed (bft)"), "'bft' is not a known unit"),
         ("", "no line names the columns"),
     ],
 )
@@ -92,3 +97,60 @@ def test_times_survive_any_spelling(minutes, spelling):
 def test_numbers_survive_any_spelling(cents, marks, grouped):
     text = [format(n / 100, ",.2f" if grouped else ".2f").translate(str.maketrans(",.", marks)) for n in cents]
     assert parse_numbers(pd.Series(text, name="pressure")).tolist() == [n / 100 for n in cents]
+
+
+def test_a_mapping_reads_a_loggers_own_columns_units_and_marks(tmp_path):
+    text = (
+        "Stamp;Avg;Dir;Battery\n01.02.2025 10:10;10;NNE;12,1\n01.02.2025 10:20;-999;X;12,0\n01.02.2025 "
+        "10:30;0;calm;12\n"
+    )
+    columns = {"time": "Stamp", "wind_speed": "Avg", "wind_direction": "Dir"}
+    table = read(
+        tmp_path, text, columns=columns, units="kt", timezone="UTC+1", date_order="day_first", missing=[-999, "X"]
+    )
+    assert list(table) == ["station", "time", "wind_direction", "wind_speed"]
+    assert table.time[0] == utc("2025-02-01 09:10")
+    assert table.wind_speed.fillna(-1).tolist() == pytest.approx([5.144, -1, 0], abs=1e-3)
+    assert table.wind_direction.fillna(-1).tolist() == [22.5, -1, -1]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("day", ["2025-03-29", "2025-10-25"])
+def test_clock_changes_are_ordinary(tmp_path, day, order):
+    times = pd.date_range(day, periods=300, freq="10min", tz="UTC")
+    rows = [f"{time:%Y-%m-%d %H:%M},{index / 10}" for index, time in enumerate(times.tz_convert("Europe/Paris"))]
+    table = read(tmp_path, "\n".join(["time,wind_speed", *rows[::order]]), timezone="Europe/Paris")
+    assert table.time.tolist() == times.tolist()
+    assert table.wind_speed.is_monotonic_increasing
+
+
+def test_an_hour_that_clocks_skip_is_refused_and_a_lone_repeated_one_left_out(tmp_path):
+    with pytest.raises(WindexpError, match="does not exist in Europe/Paris"):
+        read(tmp_path, "time,wind_speed\n2025-03-30 02:00,1", timezone="Europe/Paris")
+    assert len(read(tmp_path, "time,wind_speed\n2025-10-26 01:00,1\n2025-10-26 02:00,1", timezone="Europe/Paris")) == 1
+
+
+EXPORT = """latitude,longitude,elevation,utc_offset_seconds,timezone,timezone_abbreviation
+45.0,4.0,400.0,7200,Europe/Paris,GMT+2
+
+time,wind_speed_10m (km/h),wind_speed_10m_previous_day2 (km/h),wind_speed_100m_previous_day2 (km/h)
+2025-01-13T02:00,99.0,18.0,36.0
+2025-01-13T03:00,99.0,NaN,NaN
+"""
+HOURLY = {"time": ["2025-01-13T02:00"], "wind_speed_10m_previous_day2": [18.0], "wind_speed_100m_previous_day2": [36.0]}
+ANSWER = json.dumps({"utc_offset_seconds": 7200, "hourly_units": dict.fromkeys(HOURLY, "km/h"), "hourly": HOURLY})
+
+
+@pytest.mark.parametrize(("height", "speed"), [(None, 5), (80, 10)])
+@pytest.mark.parametrize(("name", "text"), [("gfs.csv", EXPORT), ("gfs.json", ANSWER)])
+def test_open_meteo_exports_give_their_own_units_and_offset(tmp_path, name, text, height, speed):
+    read(tmp_path, CLEAN)
+    (tmp_path / name).write_text(text)
+    (row,) = Files(path=tmp_path, height=height, forecasts={"file": name}).read().forecasts.itertuples()
+    assert (row.station, row.model, row.init_time, row.valid_time) == (
+        "007",
+        "gfs",
+        utc("2025-01-11"),
+        utc("2025-01-13"),
+    )
+    assert row.wind_speed == speed

@@ -128,7 +128,9 @@ def test_the_snapshot_stands_when_the_data_changes(project, tables):
 
 def test_other_data_under_a_used_name_is_refused(project, tables):
     project.run("train", *LIGHT, "model=raw")
-    type(tables)(*(table.assign(station="elsewhere") for table in vars(tables).values())).save(project.folder / "mast")
+    type(tables)(*(table.assign(station="elsewhere") for table in list(vars(tables).values())[:3])).save(
+        project.folder / "mast"
+    )
     assert "has other stations" in project.refused("train", *LIGHT, "model=raw")
 
 

@@ -4,12 +4,16 @@ import pytest
 from helpers import SHORT_SITE, utc
 
 from windexp.data.simulated import Simulated
-from windexp.data.tables import Tables
+from windexp.data.tables import KEYS, Tables
 from windexp.errors import WindexpError
 
 
 def checked(tables, **changes):
-    parts = {name: changes.get(name, lambda table: table)(table.copy()) for name, table in vars(tables).items()}
+    parts = {
+        name: changes.get(name, lambda table: table)(table.copy())
+        for name, table in vars(tables).items()
+        if name in KEYS
+    }
     return Tables.checked(**parts)
 
 
@@ -32,10 +36,10 @@ def test_a_broken_table_is_refused_by_name(tables, changes, message):
         checked(tables, **changes)
 
 
-def test_impossible_values_are_masked_and_counted(tables, caplog):
+def test_impossible_values_are_masked_and_counted(tables):
     result = checked(tables, observations=lambda t: t.assign(wind_speed=t.wind_speed.mask(t.index < 2, -999)))
     assert result.observations.wind_speed[:2].isna().all()
-    assert "Masked 2 impossible wind_speed" in caplog.text
+    assert result.masked == (("simulated-0-0", "has 2 impossible wind_speed value(s), such as -999: they are masked"),)
 
 
 def test_the_fingerprint_follows_the_values_and_not_their_layout(tables):

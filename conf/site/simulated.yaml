@@ -6,3 +6,5 @@ seed: 0
 start: 2024-01-01
 end: 2026-03-01 # excluded
 stations: 1
+shift_from: null # from this date the sensor reads shift_factor times as much
+shift_factor: 1.0

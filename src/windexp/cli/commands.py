@@ -22,12 +22,14 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+DROPPED = 3
 GROUPS = ("site", "split", "model", "horizon", "seed", "experiment")
 
 
-def run(command: str, words: Sequence[str]) -> None:
+def run(command: str, words: Sequence[str]) -> int | None:
     if command == "ui":
-        return ui(words)
+        ui(words)
+        return 0
     arguments = Arguments.parse(words)
     if arguments.help:
         terminal.say(f"windexp {command} [key=value ...]\n\n{COMMANDS[command]}.\n\nGroups, chosen as group=option:")
@@ -37,9 +39,8 @@ def run(command: str, words: Sequence[str]) -> None:
     if arguments.help or arguments.show_config:
         values = arguments.compose()
         hidden = ("baselines", "questions") if arguments.help else ()
-        return terminal.say(
-            OmegaConf.to_yaml(OmegaConf.masked_copy(values, [str(k) for k in values if k not in hidden]))
-        )
+        terminal.say(OmegaConf.to_yaml(OmegaConf.masked_copy(values, [str(k) for k in values if k not in hidden])))
+        return 0
     return STEPS[command](arguments)
 
 
@@ -177,6 +178,49 @@ def forecast(arguments: Arguments) -> None:
 
     with opened(config) as site:
         results.show_forecast(forecast.forecast(site), config.units)
+    terminal.say(f"Next, once observations have arrived: {arguments.repeated('verify')}")
+
+
+def fetch(arguments: Arguments) -> None:
+    for own in arguments.by_site():
+        config = own.config()
+        source = config.site.source
+        if not source.fetches:
+            raise WindexpError("This site has nothing to fetch. Choose site=meteofrance, site=airport or site=mast.")
+        source.fetch(config.site.delay_hours)
+        tables = source.read()
+        seen, runs = tables.observations.dropna(subset="wind_speed"), tables.forecasts
+        spans = [("observations", seen.time), *runs.groupby("model").valid_time]
+        rows = [(name, f"{len(t):,}", f"{t.min():%Y-%m-%d}", f"{t.max():%Y-%m-%d %H:%M}") for name, t in spans]
+        terminal.show_table(
+            f"The tables in {getattr(source, 'folder', 'the source')}", ["source", "rows", "from", "to (UTC)"], rows
+        )
+        terminal.say(f"{' '.join(source.credits)}\nNext: {own.repeated('inspect')}")
+
+
+def inspect(arguments: Arguments) -> None:
+    config = arguments.config()
+    from windexp.cli import results
+    from windexp.tracking.store import store_errors
+    from windexp.workflow import inspect
+
+    with store_errors():
+        results.show_inspection(inspect.inspect(config))
+    terminal.say(f"Next: {arguments.repeated('study', 'evaluate=false')}")
+
+
+def verify(arguments: Arguments) -> int:
+    config = arguments.config()
+    from windexp.cli import results
+    from windexp.workflow import verify
+
+    with opened(config) as site:
+        verification = verify.verify(site)
+    results.show_verification(verification, config.units)
+    for alarm in verification.record["alarms"]:
+        log.error(alarm)
+    terminal.say(f"Next, to retrain: {arguments.repeated('study', 'split=next')}")
+    return DROPPED if verification.record["alarms"] else 0
 
 
 def promote(arguments: Arguments) -> None:
@@ -208,6 +252,7 @@ def ui(options: Sequence[str]) -> None:
     return None
 
 
-STEPS: dict[str, Callable[[Arguments], None]] = {
-    step.__name__: step for step in (study, train, tune, select, evaluate, backtest, forecast, promote)
+STEPS: dict[str, Callable[[Arguments], int | None]] = {
+    step.__name__: step
+    for step in (fetch, inspect, study, train, tune, select, evaluate, backtest, forecast, verify, promote)
 }

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 PACKAGE = Path(__file__).parents[1]
 # A wheel carries the folder inside the package; a checkout has it at the top.
 CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parents[1] / "conf"
-TEXT_KEYS = ("reason", "reuse_reason", "split.seen_before", "output", "site.path")
+TEXT_KEYS = ("reason", "reuse_reason", "split.seen_before", "output", "site.path", "site.station")
 JOB_GROUPS = ("model", "horizon", "seed")
 
 
@@ -132,7 +132,7 @@ class Arguments:
             for o in self.typed
             if group_of(o) in ("site", "split", "name", "experiment", "output", "units", "thresholds")
         ]
-        if command == "forecast" or command == "promote":
+        if command in ("forecast", "promote", "verify") or "split=next" in more:
             kept = [o for o in kept if group_of(o) != "split"]
         folder = ["--config-dir", str(self.config_dir)] if self.config_dir else []
         return shlex.join(["windexp", command, *folder, *kept, *more])
@@ -175,7 +175,7 @@ def _as_text(override: str) -> str:
         return override
     if re.fullmatch(r"'[^']*'|\"[^\"]*\"", value):
         value = value[1:-1]
-    elif key == "site.path" and "," in value and not Path(value).exists():
+    elif key.startswith("site.") and "," in value and not Path(value).exists():
         return f"{key}={','.join(map(_quoted, value.split(',')))}"
     return f"{key}={_quoted(value)}"
 

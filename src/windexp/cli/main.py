@@ -6,6 +6,8 @@ import sys
 from collections.abc import Sequence
 
 COMMANDS = {
+    "fetch": "Download a site's observations and archived forecasts",
+    "inspect": "Show what the data covers, and what looks wrong in it",
     "study": "Sweep, select, evaluate and report",
     "train": "Train one job, or with -m a sweep; each is an MLflow run",
     "tune": "Search a model's settings on validation",
@@ -13,6 +15,7 @@ COMMANDS = {
     "evaluate": "Score the newest selection on the test period, once",
     "backtest": "Repeat the study from earlier origins, before the test period",
     "forecast": "Forecast with the champion",
+    "verify": "Score the issued forecasts; exits with 3 if skill or coverage has dropped",
     "promote": "Make a version the champion, or roll back to one",
     "ui": "Open the MLflow UI on the store; takes the options of `mlflow server`",
 }
@@ -50,7 +53,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     with terminal.showing_progress():
         try:
-            commands.run(command, rest)
+            return commands.run(command, rest) or 0
         except KeyboardInterrupt:
             logging.getLogger(__name__).error("Interrupted. Repeat the command to go on: finished runs are kept.")
             return 130
@@ -59,4 +62,3 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 raise
             logging.getLogger(__name__).error(error)
             return 1
-    return 0

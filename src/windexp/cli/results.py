@@ -12,11 +12,14 @@ from windexp.models.predictor import SELECTED
 from windexp.report import words
 from windexp.workflow.backtest import Backtest
 from windexp.workflow.forecast import Forecast
+from windexp.workflow.inspect import Inspection
 from windexp.workflow.outputs import Published
 from windexp.workflow.select import Selection
 from windexp.workflow.site import Site
+from windexp.workflow.verify import Verification
 
 MAX_STATIONS_SHOWN = 3
+MAX_SUSPICIONS_SHOWN = 40
 
 
 def _titled(title: str, labels: Sequence[str]) -> str:
@@ -81,8 +84,8 @@ def show_result(published: Published, site: Site, arguments: Arguments) -> None:
     elif site.registry.aliases().get("champion") != metrics["version"]:
         say(f"Next, to put it live: {arguments.repeated('promote', 'version=' + metrics['version'], 'reason=...')}")
     else:
-        example = site.config.issue_time or (pd.Timestamp(metrics["start"]) + pd.Timedelta(days=1))
-        say(f"Next: {arguments.repeated('forecast', f'issue_time={example:%Y-%m-%dT%H:%MZ}')}")
+        replay = f"issue_time={pd.Timestamp(metrics['start']) + pd.Timedelta(days=1):%Y-%m-%dT%H:%MZ}"
+        say(f"Next: {arguments.repeated('forecast', *[replay] * (not site.config.site.source.fetches))}")
 
 
 def show_sites(studies: Sequence[Published]) -> None:
@@ -135,3 +138,46 @@ def show_forecast(forecast: Forecast, units: str) -> None:
     )
     say("* marks the horizons that the study scored. The files hold every hour.")
     _show_files(forecast.files)
+
+
+def show_inspection(inspection: Inspection) -> None:
+    labels, months = ["simulated data"] * inspection.simulated, inspection.by_month
+    rows = [
+        (name, own[own > 0].index.min(), own[own > 0].index.max(), (own < 0.5).sum()) for name, own in months.iterrows()
+    ]
+    show_table(_titled("Coverage by month", labels), ["source", "from", "to", "months under half"], rows)
+    leads = inspection.by_lead.iloc[:, :10].map("{:.0%}".format).rename(columns="day {}".format)
+    _show_pivot(_titled("Coverage by lead", labels), leads)
+    say(f"{len(inspection.suspicions) or 'No'} suspicion(s).")
+    for suspicion in inspection.suspicions[:MAX_SUSPICIONS_SHOWN]:
+        say(f"  {suspicion.kind}: {suspicion.subject} {suspicion.text}.")
+    _show_files(inspection.files)
+
+
+def show_verification(verification: Verification, units: str) -> None:
+    record, factor = verification.record, PER_METRE_PER_SECOND[units]
+    rows = [
+        (
+            row["version"],
+            f"+{row['horizon']} h",
+            row["targets"],
+            *(f"{row[k] * factor:.3f}" for k in ("mae", "raw_mae", "bias")),
+            f"{row['coverage80']:.0%}",
+        )
+        for row in record["scores"]
+    ]
+    title = (
+        f"{record['forecasts']} forecasts ({record['replayed']} replayed), {record['start'][:10]} to "
+        f"{record['end'][:10]}, in {units}"
+    )
+    header = ["version", "horizon", "targets", "MAE", "raw MAE", "bias", "80% band covers"]
+    show_table(_titled(title, ["simulated data"] * record["simulated"]), header, rows)
+    if recent := record["recent"]:
+        say(
+            f"In the last {recent['days']} days the gain over the raw forecast was {recent['skill']['gain']:.0%} "
+            f"({record['expected_gain']:.0%} expected), and the 80% band covered "
+            f"{recent['coverage80']['observed']:.0%}."
+        )
+    else:
+        say("It takes a week of verified forecasts to tell a drop from noise.")
+    _show_files(verification.files)

@@ -1,15 +1,24 @@
 """Numbers and times from text cells. What is ambiguous is refused by name, never guessed."""
 
+import logging
+import re
 import warnings
+from datetime import UTC, timedelta, timezone, tzinfo
 from typing import Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+import numpy as np
 import pandas as pd
 
 from windexp.errors import WindexpError
 
+log = logging.getLogger(__name__)
+
 DateOrder = Literal["day_first", "month_first"]
 
-MISSING_MARKS = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "--")
+COMPASS = "N NNE NE ENE E ESE SE SSE S SSW SW WSW W WNW NW NNW".split()  # noqa: SIM905
+NO_DIRECTION = ("CALM", "VAR", "VRB", "VARIABLE")
+WITH_OFFSET = r"\d:\d\d.*(?:Z|UTC|GMT|[+-]\d\d?(?::?\d\d)?)$"
 YEAR_LAST = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})\b,?"
 YEAR_FIRST = r"^(\d{4})[./](\d{1,2})[./](\d{1,2})"
 COMPACT = r"^(\d{4})(\d{2})(\d{2})(\d{2}|\d{4}|\d{6})$"
@@ -37,10 +46,64 @@ def parse_numbers(cells: pd.Series) -> pd.Series:
         raise _fault(cells, unreadable.idxmax(), "is not a number. Correct it or leave the cell empty") from None
 
 
-def parse_times(cells: pd.Series, order: DateOrder | None = None) -> pd.Series:
-    """UTC timestamps. A time without an offset is taken to be in UTC."""
+def parse_directions(cells: pd.Series) -> pd.Series:
+    """Degrees, or compass points."""
+    points = cells.str.upper()
+    degrees = points.map({point: str(22.5 * index) for index, point in enumerate(COMPASS)})
+    return parse_numbers(degrees.fillna(cells.str.removesuffix("°")).mask(points.isin(NO_DIRECTION)).astype("str"))
+
+
+def time_zone(name: str | None) -> tzinfo:
+    """A zone's name, such as Europe/Paris, or a fixed offset, such as UTC+1."""
+    if offset := re.fullmatch(r"(?:UTC|GMT)?([+-])(1[0-4]|0?\d)(?::?(\d\d))?", name or ""):
+        return timezone(int(f"{offset[1]}1") * timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0)))
+    try:
+        return ZoneInfo(name) if name else UTC
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not a time zone: write it as Europe/Paris or UTC+1") from None
+
+
+def parse_times(
+    cells: pd.Series, order: DateOrder | None = None, zone: str | None = None, series: pd.Series | None = None
+) -> pd.Series:
+    """UTC timestamps. A time without an offset is in `zone`, or else in UTC.
+
+    `series` names the time series of each cell. With it, the hour that clocks repeat in autumn is told apart by order.
+    """
     if pd.api.types.is_datetime64_any_dtype(cells):
-        return cells
+        return cells if cells.dt.tz else _from_local(cells, zone, series)
+    times = _as_if_utc(cells, order)
+    local = ~cells.astype(str).str.contains(WITH_OFFSET, na=False) if zone else None
+    return times if local is None else times.mask(local, _from_local(times.dt.tz_localize(None)[local], zone, series))
+
+
+def _from_local(times: pd.Series, zone: str | None, series: pd.Series | None) -> pd.Series:
+    def localized(summer: bool) -> pd.Series:
+        return times.dt.tz_localize(time_zone(zone), np.full(len(times), summer), "NaT").dt.tz_convert("UTC")
+
+    first, second = localized(True), localized(False)
+    if (skipped := first.isna() & times.notna()).any():
+        problem = (
+            f"does not exist in {zone}, where clocks skip it. If the logger's clock never changes, set a timezone "
+            "such as UTC+1"
+        )
+        raise _fault(times, skipped.idxmax(), problem)
+    repeated = (first != second) & times.notna()
+    if not repeated.any():
+        return first
+    twins = times[repeated].groupby(
+        [times[repeated], times.index[repeated] if series is None else series[repeated.index][repeated]]
+    )
+    newest_first = times.diff().median() < pd.Timedelta(0)
+    is_later = (twins.cumcount() == int(not newest_first)).reindex(times.index, fill_value=False)
+    if (alone := (twins.transform("size") == 1).reindex(times.index, fill_value=False)).any():
+        log.warning(
+            f"Left out {alone.sum()} row(s) that could be either of two hours, first {times[alone].iloc[0]} in {zone}."
+        )
+    return first.mask(is_later, second).mask(alone)
+
+
+def _as_if_utc(cells: pd.Series, order: DateOrder | None) -> pd.Series:
     distinct = cells.dropna().drop_duplicates()
     text = distinct.astype(str).str.replace(YEAR_FIRST, r"\1-\2-\3", regex=True)
     text = _year_first(text.str.replace(COMPACT, r"\1\2\3T\4", regex=True), order)
@@ -69,7 +132,8 @@ def _year_first(text: pd.Series, order: DateOrder | None) -> pd.Series:
             raise _fault(
                 text,
                 parts.index[0],
-                "may have the day or the month first. Set site.date_order=day_first or site.date_order=month_first",
+                "may have the day or the month first. Set the table's date_order to day_first or "
+                "month_first, as in site.observations.date_order=day_first",
             )
         order = "day_first" if day_first else "month_first"
     text = text.str.replace(YEAR_LAST, r"\3-\2-\1" if order == "day_first" else r"\3-\1-\2", regex=True)

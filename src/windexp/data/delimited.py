@@ -3,49 +3,59 @@
 import csv
 import io
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
 
-from windexp.data.cells import MISSING_MARKS, looks_numeric, parse_numbers
-from windexp.data.tables import POSSIBLE, TEXT_COLUMNS, TIME_COLUMNS
 from windexp.errors import WindexpError
 
 SEPARATORS = ",;\t|"
-MAX_TITLE_LINES = 50
+MAX_TITLE_LINES = 200
+MISSING_MARKS = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "--")
 
 
 def column_name(label: object) -> str:
     return re.sub(r"[\s-]+", "_", str(label).strip().lower())
 
 
-def read_delimited(file: Path, required: list[str]) -> pd.DataFrame:
-    """The table under the line that names the most required columns, indexed by line number. Times stay text."""
+def split_unit(name: str) -> tuple[str, str | None]:
+    """`wind_speed_(km/h)` is wind_speed, in km/h."""
+    found = re.fullmatch(r"(.+?)_?[(\[](.*)[)\]]", name)
+    return (found[1], found[2]) if found else (name, None)
+
+
+def read_text(file: Path) -> str:
     try:
-        text = file.read_text(encoding="utf-8-sig")
+        return file.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise WindexpError("the file is not UTF-8 text. Save it as CSV UTF-8.") from None
+    except OSError as error:
+        raise WindexpError(f"{error.strerror}. Check the file's name and permissions.") from None
+
+
+def read_delimited(text: str, is_expected: Callable[[str], bool], wanted: str) -> pd.DataFrame:
+    """Text cells under the line that has the most expected column names, indexed by line number."""
     lines = text.split("\n", MAX_TITLE_LINES)
-    header, separator = _find_header(lines[:MAX_TITLE_LINES], required)
+
+    def fit(choice: tuple[int, str]) -> tuple[int, int]:
+        labels = next(csv.reader([lines[choice[0]][:100_000]], delimiter=choice[1], skipinitialspace=True), [])
+        return sum(is_expected(split_unit(column_name(label))[0]) for label in labels), len(labels)
+
+    choices = [(line, separator) for line in range(min(len(lines), MAX_TITLE_LINES)) for separator in SEPARATORS]
+    header, separator = max(choices, key=fit)
+    if fit((header, separator))[0] == 0:
+        raise WindexpError(
+            f"no line names the columns {wanted}. Add such a header line, or map your own names to them."
+        )
     cells = _cells("\n".join(lines[header:]), separator, header)
     names = [column_name(label) for label in cells.iloc[0].fillna("")]
     if repeated := {name for name in names if name and names.count(name) > 1}:
         raise WindexpError(f"the column {min(repeated)} stands twice in the header. Rename or remove one.")
     rows = cells.iloc[1:]
     repeats_header = (rows == cells.iloc[0]).sum(axis=1) == cells.iloc[0].count()
-    rows = rows[~repeats_header].dropna(how="all").set_axis(names, axis=1)
-    return pd.DataFrame({name: _typed(rows[name]) for name in names if name}, index=rows.index)
-
-
-def _find_header(lines: list[str], required: list[str]) -> tuple[int, str]:
-    def fit(choice: tuple[int, str]) -> tuple[int, int]:
-        labels = next(csv.reader([lines[choice[0]][:100_000]], delimiter=choice[1], skipinitialspace=True), [])
-        return len(set(map(column_name, labels)) & set(required)), len(labels)
-
-    best = max(((line, separator) for line in range(len(lines)) for separator in SEPARATORS), key=fit)
-    if fit(best)[0] == 0:
-        raise WindexpError(f"no line names the columns {', '.join(required)}. Add a header line with these names.")
-    return best
+    rows = rows[~repeats_header].dropna(how="all").set_axis(names, axis=1).drop(columns="", errors="ignore")
+    return rows.apply(lambda column: column.mask(column.str.lower().isin(MISSING_MARKS))) if len(rows) else rows
 
 
 def _cells(text: str, separator: str, lines_above: int) -> pd.DataFrame:
@@ -68,10 +78,3 @@ def _cells(text: str, separator: str, lines_above: int) -> pd.DataFrame:
     cells = cells.apply(lambda column: column.str.strip())
     cells.index = pd.RangeIndex(lines_above + 1, lines_above + 1 + len(cells), name="line")
     return cells.mask(cells == "")
-
-
-def _typed(column: pd.Series) -> pd.Series:
-    if column.name in TEXT_COLUMNS + TIME_COLUMNS:
-        return column
-    column = column.mask(column.str.lower().isin(MISSING_MARKS))
-    return parse_numbers(column) if column.name in POSSIBLE or looks_numeric(column) else column

@@ -1,50 +1,103 @@
 """A site whose tables are files in one folder."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import ClassVar
 
 import pandas as pd
 import pyarrow
 
-from windexp.data.cells import DateOrder, parse_times
-from windexp.data.delimited import column_name, read_delimited
+from windexp.data import previous_runs
+from windexp.data.delimited import column_name, read_delimited, read_text
+from windexp.data.layout import Layout
 from windexp.data.source import Source
-from windexp.data.tables import KEYS, REQUIRED, TIME_COLUMNS, Tables
+from windexp.data.tables import KEYS, Tables
 from windexp.errors import WindexpError
+
+SUFFIXES = (".parquet", ".csv", ".json")
 
 
 class Files(Source):
     locating_settings: ClassVar[set[str]] = {"path"}
 
     path: Path
-    date_order: DateOrder | None = None
+    station: str | None = None  # for files without a station column
+    height: float | None = None
+    observations: Layout = Layout()
+    forecasts: Layout = Layout()
 
     def default_name(self) -> str:
         return self.path.expanduser().resolve().name
 
     def read(self) -> Tables:
-        return Tables.checked(*(self._read_table(name) for name in KEYS))
+        observations = read_table(self.path, "observations", self.observations, self.height)
+        stations = read_table(self.path, "stations", Layout(), None) if find_files(self.path, "stations") else None
+        height = self.height or (stations.height.max() if stations is not None and "height" in stations else None)
+        forecasts = read_table(self.path, "forecasts", self.forecasts, height)
+        tables = [table for table in (stations, observations, forecasts) if table is not None]
+        if any("station" not in table for table in tables):
+            for table in tables:
+                if "station" not in table:
+                    table["station"] = self._only_station(tables)
+        if stations is None:
+            stations = pd.DataFrame({"station": pd.concat([observations.station, forecasts.station]).dropna().unique()})
+        return Tables.checked(observations, forecasts, stations.assign(height=self.height) if self.height else stations)
 
-    def _read_table(self, name: str) -> pd.DataFrame:
-        file = self._find(name)
-        try:
-            table = _read_parquet(file) if file.suffix.lower() == ".parquet" else read_delimited(file, REQUIRED[name])
-            for column in table.columns.intersection(KEYS[name]).intersection(TIME_COLUMNS):
-                table[column] = parse_times(table[column], self.date_order)
-        except WindexpError as error:
-            raise WindexpError(f"{file}: {error}") from None
-        return table
+    def _only_station(self, tables: list[pd.DataFrame]) -> str:
+        named = {str(name) for table in tables if "station" in table for name in table.station.dropna().unique()}
+        if len(named) > 1 and not self.station:
+            raise WindexpError(
+                f"One table lacks the column station, and the others name {len(named)} stations. "
+                "Add the column, or say with site.station which one it is for."
+            )
+        return self.station or min(named, default=self.default_name())
 
-    def _find(self, name: str) -> Path:
-        folder = self.path.expanduser()
-        if not folder.is_dir():
-            raise WindexpError(f"{folder} is not a folder. Set site.path to the folder that holds the three tables.")
-        files = [file for file in folder.iterdir() if file.name.lower() in (f"{name}.parquet", f"{name}.csv")]
-        if not files:
-            raise WindexpError(f"{folder} has no {name}.parquet or {name}.csv. Add one.")
-        if len(files) > 1:
-            raise WindexpError(f"{folder} has both {files[0].name} and {files[1].name}. Keep only one.")
-        return files[0]
+
+def find_files(folder: Path, name: str, pattern: str | None = None) -> list[Path]:
+    folder = folder.expanduser()
+    if not folder.is_dir():
+        raise WindexpError(f"{folder} is not a folder. Set site.path to the folder that holds the tables.")
+    if pattern:
+        path = folder / Path(pattern).expanduser()
+        return [path] if path.is_file() else sorted(path.parent.glob(path.name))
+    files = sorted(file for file in folder.iterdir() if file.stem.lower() == name and file.suffix.lower() in SUFFIXES)
+    if len(files) > 1:
+        raise WindexpError(f"{folder} has both {files[0].name} and {files[1].name}. Keep only one.")
+    return files
+
+
+def read_table(folder: Path, name: str, layout: Layout, height: float | None) -> pd.DataFrame:
+    if not (files := find_files(folder, name, layout.file)):
+        wanted = layout.file or f"{name}.parquet or {name}.csv"
+        raise WindexpError(f"{folder} has no {wanted}. Add it, or name your file with site.{name}.file.")
+    parts = []
+    for file in files:
+        with naming(file):
+            parts.append(_read_file(file, name, layout, height))
+    table = pd.concat(parts, ignore_index=True)
+    # Exports of adjoining periods often share their first and last rows.
+    return table.drop_duplicates() if len(parts) > 1 else table
+
+
+@contextmanager
+def naming(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except WindexpError as error:
+        raise WindexpError(f"{file}: {error}") from None
+
+
+def _read_file(file: Path, name: str, layout: Layout, height: float | None) -> pd.DataFrame:
+    if file.suffix.lower() == ".parquet":
+        table = _read_parquet(file)
+    else:
+        text, expected = read_text(file), layout.header_names(name)
+        if name == "forecasts" and (file.suffix.lower() == ".json" or previous_runs.is_export(text)):
+            return previous_runs.read_export(text, layout, file.stem, height)
+        table = read_delimited(text, expected.__contains__, ", ".join(expected))
+    table = layout.apply(name, table)
+    return table.assign(model=layout.model) if layout.model and "model" in KEYS[name] else table
 
 
 def _read_parquet(file: Path) -> pd.DataFrame:
@@ -53,4 +106,4 @@ def _read_parquet(file: Path) -> pd.DataFrame:
     except (pyarrow.ArrowException, OSError) as error:
         raise WindexpError(f"not a readable Parquet file ({error}). Export it again.") from None
     table = table.reset_index(drop=not any(table.index.names))
-    return table.rename(columns=column_name).rename(index=lambda row: row + 1).rename_axis("row")
+    return table.rename(columns=column_name).set_axis(pd.RangeIndex(1, len(table) + 1, name="row"))

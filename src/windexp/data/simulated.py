@@ -33,12 +33,14 @@ LEADS = max(model.last_lead for model in WEATHER_MODELS) + 1
 
 class Simulated(Source):
     simulated: ClassVar[bool] = True
-    locating_settings: ClassVar[set[str]] = {"end"}
+    locating_settings: ClassVar[set[str]] = {"end", "shift_from", "shift_factor"}
 
     seed: int = Field(0, ge=0)
     start: date = date(2024, 1, 1)
     end: date = date(2026, 3, 1)
     stations: int = Field(1, ge=1)
+    shift_from: date | None = None
+    shift_factor: float = Field(1.0, gt=0)
 
     @model_validator(mode="after")
     def _runs_forwards(self) -> "Simulated":
@@ -48,6 +50,9 @@ class Simulated(Source):
 
     def default_name(self) -> str:
         return "simulated"
+
+    def now(self, tables: Tables) -> pd.Timestamp:
+        return pd.Timestamp(self.end, tz="UTC") - pd.Timedelta(hours=1)
 
     def read(self) -> Tables:
         check_extent(pd.Timestamp(self.start), pd.Timestamp(self.end), self.stations)
@@ -59,7 +64,9 @@ class Simulated(Source):
             # Each series has its own stream, so a later end only appends rows.
             streams = np.random.default_rng([self.seed, number])
             weather = _weather(times, streams)
-            observations.append(_observe(weather, streams).iloc[: days * 24].dropna(thresh=2).assign(station=name))
+            shifted = times >= pd.Timestamp(self.shift_from or self.end, tz="UTC")
+            sensor = _observe(weather, streams, np.where(shifted, self.shift_factor, 1))
+            observations.append(sensor.iloc[: days * 24].dropna(thresh=2).assign(station=name))
             forecasts += [runs.assign(station=name) for runs in _forecast(weather, days, streams)]
         stations = pd.DataFrame({"station": names, "latitude": 45 + 0.01 * np.arange(self.stations)})
         return Tables.checked(
@@ -90,12 +97,12 @@ def _weather(times: pd.DatetimeIndex, streams: np.random.Generator) -> pd.DataFr
     )
 
 
-def _observe(weather: pd.DataFrame, streams: np.random.Generator) -> pd.DataFrame:
+def _observe(weather: pd.DataFrame, streams: np.random.Generator, shift: np.ndarray) -> pd.DataFrame:
     hours = len(weather)
     direction = direction_from(weather.east.to_numpy(), weather.north.to_numpy())
     exposure = 0.8 + 0.25 * np.cos(2 * np.deg2rad(direction - 20)) + 0.06 * _red_noise(streams, hours, 700)
     speed = np.hypot(weather.east, weather.north).to_numpy() * exposure * (1 + 0.2 * weather.afternoon.to_numpy())
-    speed = np.maximum(0, speed + (0.3 + 0.08 * speed) * _red_noise(streams, hours, 2))
+    speed = shift * np.maximum(0, speed + (0.3 + 0.08 * speed) * _red_noise(streams, hours, 2))
     table = pd.DataFrame(
         {
             "wind_speed": speed,

@@ -1,7 +1,7 @@
 """The three input tables and the contract that they meet on entry."""
 
 import hashlib
-import logging
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,8 +9,6 @@ import numpy as np
 import pandas as pd
 
 from windexp.errors import WindexpError
-
-log = logging.getLogger(__name__)
 
 KEYS = {
     "observations": ["station", "time"],
@@ -40,6 +38,7 @@ class Tables:
     observations: pd.DataFrame
     forecasts: pd.DataFrame
     stations: pd.DataFrame
+    masked: tuple[tuple[str, str], ...] = ()  # impossible values: whose they are, and a sentence
 
     @classmethod
     def checked(cls, observations: pd.DataFrame, forecasts: pd.DataFrame, stations: pd.DataFrame) -> "Tables":
@@ -47,6 +46,7 @@ class Tables:
             check_table("observations", observations),
             check_table("forecasts", forecasts),
             check_table("stations", stations),
+            (*_masked("observations", observations), *_masked("forecasts", forecasts)),
         )
         tables._check_together()
         height = tables.stations.get("height", pd.Series(np.nan, tables.stations.index))
@@ -109,12 +109,12 @@ def check_table(name: str, table: pd.DataFrame) -> pd.DataFrame:
     if missing := [column for column in REQUIRED[name] if column not in table]:
         raise WindexpError(
             f"The {name} table lacks the column {', '.join(missing)}. It needs {', '.join(REQUIRED[name])}, "
-            f"and has {', '.join(map(str, table.columns))}."
+            f"and has {', '.join(map(str, table.columns))}. Rename a column, or map it with site.{name}.columns."
         )
     columns = {key: _key_column(name, table[key]) for key in keys}
     for column in sorted(value_columns(table)):
         if pd.api.types.is_numeric_dtype(table[column]):
-            columns[column] = _possible_values(name, table[column].astype(float))
+            columns[column] = table[column].astype(float).mask(_impossible(table[column]))
         elif column in POSSIBLE:
             raise WindexpError(f"The {column} column of the {name} table holds text. Store it as numbers.")
     table = pd.DataFrame(columns)
@@ -148,12 +148,17 @@ def _key_column(name: str, column: pd.Series) -> pd.Series:
     return in_utc.dt.as_unit("us")
 
 
-def _possible_values(name: str, column: pd.Series) -> pd.Series:
+def _impossible(column: pd.Series) -> pd.Series:
     low, high = POSSIBLE.get(column.name, (-1e30, 1e30))
-    impossible = (column < low) | (column > high)
-    if impossible.any():
-        log.warning(
-            f"Masked {impossible.sum():,} impossible {column.name} value(s) in the {name} table, "
-            f"such as {column[impossible].iloc[0]:g}."
-        )
-    return column.mask(impossible)
+    return (column.astype(float) < low) | (column.astype(float) > high)
+
+
+def _masked(name: str, table: pd.DataFrame) -> Iterator[tuple[str, str]]:
+    for column, values in table.select_dtypes("number").items():
+        if len(impossible := values[_impossible(values)]):
+            sources = table["model" if name == "forecasts" else "station"][_impossible(values)].to_numpy()
+            for source, own in impossible.groupby(sources):
+                yield (
+                    str(source),
+                    f"has {len(own):,} impossible {column} value(s), such as {max(own, key=abs):g}: they are masked",
+                )

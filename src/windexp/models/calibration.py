@@ -1,4 +1,4 @@
-"""Calibration of the bands. The median never moves, so the raw forecast stays the raw forecast.
+"""Calibration of the bands. A baseline's median never moves, so the raw forecast stays the raw forecast.
 
 Each quantile is shifted by a multiple of the forecast's own 80% width. The multiple is the one that would have given
 that quantile its nominal level: over the calibration period at first, then more and more over the recent errors that
@@ -15,7 +15,9 @@ from windexp.models.quantiles import LEVELS, LOWER, MEDIAN, UPPER, uncrossed
 MIN_WIDTH = 0.2  # m/s
 # The calibration period counts as this many recent errors; for more in the tails, which a window shows poorly.
 PRIOR_ERRORS = 10 / (LEVELS * (1 - LEVELS))
-# The median's own shift is taken back, and so is a share of it inside the 80% band, which keeps the shape smooth.
+# A recent bias is half noise: in backtests, half of the shift did better than all of it or none.
+LEARNED_MEDIAN_SHARE = 0.5
+# What the median does not take is also withheld, fading, inside the 80% band, which keeps the shape smooth.
 NEAR_MEDIAN = np.clip(1 - np.abs(LEVELS - 0.5) / 0.4, 0, 1)
 
 
@@ -32,6 +34,7 @@ class CalibrationSettings(BaseModel):
 
 class Calibration(BaseModel):
     horizons: list[int]
+    median_share: float  # how much of its own shift the median takes
     shifts: dict[str, Array]  # by target: [horizon, level]
 
 
@@ -65,5 +68,6 @@ def adapted_shifts(
     return shifts
 
 
-def shifted(quantiles: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-    return uncrossed(quantiles + _width(quantiles) * (shifts - shifts[:, MEDIAN, None] * NEAR_MEDIAN))
+def shifted(quantiles: np.ndarray, shifts: np.ndarray, median_share: float) -> np.ndarray:
+    withheld = (1 - median_share) * shifts[:, MEDIAN, None] * NEAR_MEDIAN
+    return uncrossed(quantiles + _width(quantiles) * (shifts - withheld))

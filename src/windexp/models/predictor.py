@@ -150,7 +150,7 @@ class Predictor(BaseModel):
                     window = self.calibration.window_hours
                     shifts = adapted_shifts(shifts, verified.valid[own], missed[own], until, window)[issue_of_row]
                 total += shares[index][:, None] * shifts
-            result[target] = shifted(result[target], total)
+            result[target] = shifted(result[target], total, recipe.calibration.median_share)
         return physical(result)
 
     def _verified_rows(self, history: History, station: int, until: np.ndarray, horizons: list[int]) -> Rows:

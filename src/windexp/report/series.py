@@ -1,5 +1,8 @@
 """Forecasts over time, with their bands."""
 
+import textwrap
+from collections.abc import Sequence
+
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -9,6 +12,7 @@ from windexp.models.predictor import SELECTED
 from windexp.report.canvas import BLUE, INK, ORANGE, Canvas, legend_below
 
 WEEK = pd.Timedelta(days=7)
+MAX_FANS = 4
 TITLES = {"wind_speed": "Wind speed", "wind_gust": "Gust"}
 
 
@@ -50,4 +54,42 @@ def week(canvas: Canvas, table: pd.DataFrame) -> Figure:
             draw_directions(axes[-1], directions, colour)
     axes[0].set_title(f"{station}, forecast {table.horizon.min()} h ahead (times in UTC)")
     legend_below(figure, axes[0])
+    return figure
+
+
+def fan(canvas: Canvas, table: pd.DataFrame, title: str, thresholds: Sequence[float], footnote: str) -> Figure:
+    stations = list(table.groupby("station"))[:MAX_FANS]
+    with_direction = "wind_direction" in table and len(stations) == 1
+    panels = len(stations) + with_direction
+    figure, axes = canvas.figure(1.6 + 2.2 * panels, panels, 1, sharex=True)
+    for panel, (station, rows) in zip(axes, stations, strict=False):
+        rows = rows.set_index("valid_time")
+        draw_bands(canvas, panel, rows.asfreq("h"), "wind_speed")
+        panel.plot(rows.wind_speed[rows.scored] * canvas.factor, "o", color=BLUE, label="scored horizon")
+        if "wind_gust" in rows:
+            panel.plot(rows.asfreq("h").wind_gust * canvas.factor, color=INK, linewidth=1, linestyle=":", label="gust")
+        for number, threshold in enumerate(thresholds):
+            panel.axhline(threshold, color=ORANGE, linewidth=1, label="_" * number + "threshold")
+        panel.set(title=f"{station}: {title}, issued {rows.issue_time.iloc[0]:%Y-%m-%d %H:%M} UTC", ylim=(0, None))
+        if with_direction:
+            draw_directions(axes[-1], rows.wind_direction, BLUE)
+    axes[-1].set_xlabel(textwrap.fill(f"Times in UTC. {footnote}", 150), size=8)
+    legend_below(figure, axes[0])
+    return figure
+
+
+def monitoring(canvas: Canvas, periods: pd.DataFrame, expected_gain: float) -> Figure:
+    figure, (errors, skill, coverage) = canvas.figure(6.5, 3, 1, sharex=True)
+    errors.plot(periods.mae * canvas.factor, "o-", color=BLUE, label="issued forecasts")
+    errors.plot(periods.raw_mae * canvas.factor, "o-", color=ORANGE, label="raw forecast")
+    errors.plot([], [], "--", color=INK, linewidth=1, label="expected")
+    errors.set(ylabel=f"MAE ({canvas.units})", ylim=(0, None))
+    for panel, values, expected, label in (
+        (skill, periods.gain, expected_gain, "Gain over raw (%)"),
+        (coverage, periods.coverage80, 0.8, "80% band covers (%)"),
+    ):
+        panel.plot(100 * values, "o-", color=BLUE)
+        panel.axhline(100 * expected, color=INK, linestyle="--", linewidth=1)
+        panel.set_ylabel(label)
+    legend_below(figure, errors)
     return figure

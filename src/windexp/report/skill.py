@@ -27,7 +27,7 @@ def error_by_method(
     for panel, (horizon, values) in zip(axes, errors.items(), strict=True):
         bars = panel.barh(errors.index, values, color=[COLOURS.get(method, GREY) for method in errors.index])
         panel.bar_label(bars, fmt="%.1f" if unit == "degrees" else "%.3f", padding=2, size=8.5)
-        panel.set(title=f"+{horizon} h", xlim=(0, np.nanmax(errors) * (1.1 + 0.05 * min(len(axes), 6))))
+        panel.set(title=f"+{horizon} h", xlim=(0, max(np.nanmax(errors), 0.01) * (1.1 + 0.05 * min(len(axes), 6))))
         panel.grid(axis="y", visible=False)
     figure.supxlabel(f"{title} ({unit})", size=9.5)
     return figure

@@ -1,6 +1,6 @@
 """Time runs one way: train, validation, calibration, test."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import Annotated, Literal
 
@@ -59,6 +59,17 @@ class Split(BaseModel, frozen=True):
     def describe(self) -> str:
         validation, calibration, test, end = (f"{time:%Y-%m-%d}" for _, time in self)
         return f"validation from {validation}, calibration from {calibration}, test from {test} to {end}"
+
+    def followed_by(self, start: datetime, end: datetime) -> "Split":
+        """A test of up to a year between these times, after validation and calibration as long as this split's."""
+        test = max(start, end - timedelta(days=DERIVED["test"][1]))
+        shift = test - self.test_start
+        return Split(
+            validation_start=self.validation_start + shift,
+            calibration_start=self.calibration_start + shift,
+            test_start=test,
+            test_end=end,
+        )
 
     @classmethod
     def derived(cls, usable_hours: np.ndarray) -> "Split":

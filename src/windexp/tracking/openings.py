@@ -28,9 +28,26 @@ class Span:
         ]
 
 
-def declare_seen(ledger: Ledger, span: Span, reason: str) -> None:
-    entry = span.entry("declaration", reason=reason)
+def record_once(ledger: Ledger, entry: Entry) -> None:
     ledger.append(lambda entries: None if any(entry.items() <= other.items() for other in entries) else entry)
+
+
+def unopened_tests(entries: list[Entry]) -> list[Span]:
+    def times(entry: Entry, *keys: str) -> list[datetime]:
+        return [datetime.fromisoformat(entry[key]) for key in keys]
+
+    spans = [Span(e["stations"], *times(e["split"], "test_start", "test_end")) for e in entries if e["kind"] == "split"]
+    return [
+        span
+        for span in spans
+        if not any(times(e, "start", "end") == [span.start, span.end] for e in span.overlapping(entries, "opening"))
+    ]
+
+
+def used_until(entries: list[Entry], stations: list[str]) -> datetime | None:
+    """The end of the last period that any split of these stations has a role for."""
+    own = (e for e in entries if e["kind"] == "split" and not set(e["stations"]).isdisjoint(stations))
+    return max((datetime.fromisoformat(entry["split"]["test_end"]) for entry in own), default=None)
 
 
 def earlier_looks(entries: list[Entry], span: Span) -> list[str]:

@@ -42,8 +42,11 @@ class Runs:
     """The runs of one study, which is one MLflow experiment."""
 
     def __init__(self, store: Store, site: str, study: str) -> None:
-        self.store, self.client = store, store.client
+        self.store, self.client, self.site = store, store.client, site
         self.experiment = f"windexp-{site}" if study == "main" else f"windexp-{site}/{study}"
+
+    def of_study(self, study: str) -> "Runs":
+        return Runs(self.store, self.site, study)
 
     def find(self, **tags: object) -> list[StoredRun]:
         """Oldest first."""

@@ -32,6 +32,10 @@ def store_uri() -> str:
     return SQLITE + (folder / "mlruns" / "mlflow.db").as_posix()
 
 
+def store_exists() -> bool:
+    return not store_uri().startswith(SQLITE) or Path(store_uri().removeprefix(SQLITE)).exists()
+
+
 def without_secrets(text: str) -> str:
     return re.sub(r"(?i)(password|token)=[^&\s]+", r"\1=***", re.sub(r"://[^\s/]+@", "://***@", text))
 

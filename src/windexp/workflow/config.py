@@ -101,13 +101,14 @@ class ModelConfig(Plugin):
 
 
 class SplitConfig(Section):
-    kind: Literal["auto", "dates"]
+    kind: Literal["auto", "dates", "next"]
     validation_start: UtcTime | None = None
     calibration_start: UtcTime | None = None
     test_start: UtcTime | None = None
     test_end: UtcTime | None = None
     seen_before: bool | Text = False
     new_snapshot: bool = False
+    min_test_days: int = Field(28, ge=7)
 
     def dates(self) -> Split:
         return validated(Split, self.model_dump(include=set(Split.model_fields)), "split")
@@ -129,6 +130,12 @@ class TuneSettings(Section):
 
 class BacktestSettings(Section):
     folds: int = Field(ge=1, le=24)
+
+
+class VerifySettings(Section):
+    days: PositiveInt
+    recent_days: PositiveInt
+    tolerance: float = Field(ge=0, lt=1)
 
 
 class Job(Section):
@@ -174,6 +181,7 @@ class Config(Section):
     calibration: CalibrationSettings
     tune: TuneSettings
     backtest: BacktestSettings
+    verify: VerifySettings
     sweep: list[str] = Field(min_length=1)
     questions: list[Question]
 

@@ -39,7 +39,8 @@ def evaluate(site: Site, version: Version, tables: Tables | None = None) -> str:
     """The id of the run that holds the version's test result, which is computed only the first time."""
     # The version's own run names it: a deleted model's version numbers are given out again.
     identity, reason = version.run_id, site.config.reuse_reason
-    if run := site.runs.newest_finished(kind="evaluation", evaluates=identity):
+    runs = site.runs.of_study(version.tags["study"])
+    if run := runs.newest_finished(kind="evaluation", evaluates=identity):
         log.info(f"{version} has been evaluated: this is the stored result.")
         return run.id
     selection = site.runs.read_json(version.run_id, SELECTION)
@@ -50,6 +51,7 @@ def evaluate(site: Site, version: Version, tables: Tables | None = None) -> str:
     table = _test_forecasts(
         site, version, selection, pinned, tables or snapshot_tables(site, pinned, current_tables(site))
     )
+    notes = _notes(site, pinned, table)
     reasons = open_test(site.ledger, pinned.test_span, identity, str(version), reason)
     status = "retrospective" if reasons else "first look"
     site.registry.tag(version, test=status, **({"retrospective": "; ".join(reasons)[:4000]} if reasons else {}))
@@ -60,11 +62,11 @@ def evaluate(site: Site, version: Version, tables: Tables | None = None) -> str:
         "retrospective": bool(reasons),
     }
     name = f"evaluation-v{version.number}{'-retrospective' * bool(reasons)}"
-    with site.runs.start(name, tags, {"site": site.name, "version": version.number}) as run_id:
+    with runs.start(name, tags, {"site": site.name, "version": version.number}) as run_id:
         site.runs.log_metrics(run_id, score_metrics("test", score(table[table.method == SELECTED], ["horizon"])))
         with site.store.upload(run_id) as folder:
             table.to_parquet(folder / COMPARISON)
-            write_json(folder / OPENING, {"reasons": reasons, "notes": []})
+            write_json(folder / OPENING, {"reasons": reasons, "notes": notes})
     return run_id
 
 
@@ -81,4 +83,31 @@ def _test_forecasts(
         tables.observations, tables.forecasts, issues, horizons, list(selection["comparison_set"])
     )
     parts = [table.merge(observed, on=KEYS).assign(method=method) for method, table in forecasts.items()]
-    return pd.concat(parts, ignore_index=True)
+    return pd.concat(parts + _champion_forecasts(site, version, tables, observed), ignore_index=True)
+
+
+def _champion_forecasts(site: Site, version: Version, tables: Tables, observed: pd.DataFrame) -> list[pd.DataFrame]:
+    """At each horizon where the champion serves all of the challenger's targets."""
+    if site.registry.aliases().get("champion", version.number) == version.number:
+        return []
+    champion = site.registry.load(site.registry.get("champion"))
+    horizons = sorted(set(observed.horizon) & set(champion.predictor.horizons))
+    issues = observed[["station", "issue_time"]].drop_duplicates()
+    try:
+        table = champion.forecast(tables.observations, tables.forecasts, issues, horizons, [SELECTED])[SELECTED]
+    except WindexpError as error:
+        log.warning(f"The champion cannot forecast these targets: {error}")
+        return []
+    scored = table.merge(observed, on=KEYS).assign(method="champion").groupby("horizon")
+    return [rows for horizon, rows in scored if len(rows) == (observed.horizon == horizon).sum()]
+
+
+def _notes(site: Site, pinned: PinnedSplit, table: pd.DataFrame) -> list[str]:
+    notes = []
+    if (table.method == "champion").any():
+        notes.append(f"The champion in this comparison is {site.registry.get('champion')}.")
+    if pinned.test_span.overlapping(site.ledger.entries(), "verification"):
+        notes.append(
+            "`windexp verify` had scored issued forecasts in this period. That does not count as a look at it."
+        )
+    return notes

@@ -3,39 +3,111 @@
 import logging
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from windexp.data.tables import Tables
 from windexp.data.wind import PER_METRE_PER_SECOND
-from windexp.models.predictions import with_probabilities
+from windexp.errors import WindexpError
+from windexp.models.predictions import KEYS, with_probabilities
 from windexp.models.predictor import SELECTED
 from windexp.progress import progress
+from windexp.samples.asof import FILL_HOURS
+from windexp.samples.hours import HOUR, hour_of
+from windexp.tracking.forecast_log import ForecastLog
 from windexp.tracking.registry import Version
-from windexp.workflow.outputs import staged
-from windexp.workflow.site import Site
+from windexp.verification.comparison import records
+from windexp.workflow.outputs import check_output, staged, write_json
+from windexp.workflow.site import Site, read_source, try_to_fetch
 
 log = logging.getLogger(__name__)
+
+STALE_HOURS = 24
+FILES = ("forecast.csv", "forecast.json", "forecast.png")
 
 
 @dataclass
 class Forecast:
     version: Version
-    table: pd.DataFrame
+    table: pd.DataFrame  # in m/s
     files: list[Path]
 
 
 def forecast(site: Site) -> Forecast:
-    config = site.config
+    config, source = site.config, site.config.site.source
+    check_output(config.output_folder)
     version = site.registry.get(config.version or "champion")
-    progress("Reading the data")
-    tables = config.site.source.read()
+    missing = [] if config.issue_time else try_to_fetch(config)
+    tables = read_source(config)
     progress(f"Loading {version}")
     model = site.registry.load(version)
-    now = tables.observations.time.max() if site.simulated else pd.Timestamp.now("UTC")
-    issue_time = pd.Timestamp(config.issue_time or now).floor("h")
+    issue_time = pd.Timestamp(config.issue_time or source.now(tables)).floor("h")
+    if issue_time > pd.Timestamp.now("UTC") and not source.simulated:
+        raise WindexpError(
+            f"The issue time {issue_time:%Y-%m-%d %H:%M} UTC has not come yet. Leave issue_time out for now."
+        )
     issues = pd.DataFrame(model.predictor.stations)[["station"]].assign(issue_time=issue_time)
-    table = model.forecast(tables.observations, tables.forecasts, issues, (), [SELECTED])[SELECTED]
+    methods = [method for method in (SELECTED, "raw") if method in model.predictor.methods]
+    forecasts = model.forecast(tables.observations, tables.forecasts, issues, (), methods)
+    table, raw = forecasts[SELECTED], forecasts.get("raw", forecasts[SELECTED].head(0))
+    missing += _missing_inputs(tables, model.predictor, table, issue_time)
+    for line in missing:
+        log.warning(line)
+    logged = table.merge(raw[[*KEYS, "wind_speed"]].rename(columns={"wind_speed": "raw_wind_speed"}), how="left")
+    logged["out_of_sample"] = hour_of(issue_time) >= model.predictor.fitted_until
+    ForecastLog(site.store, site.name).add(logged, version, live=not config.issue_time, missing=missing)
     table = with_probabilities(table, config.thresholds, PER_METRE_PER_SECOND[config.units])
-    with staged(config.output_folder) as folder:
-        table.to_csv(folder / "forecast.csv", index=False)
-    return Forecast(version, table, [config.output_folder / "forecast.csv"])
+    _write(site, version, table, missing)
+    return Forecast(version, table, [config.output_folder / name for name in FILES])
+
+
+def _missing_inputs(tables: Tables, predictor: Any, table: pd.DataFrame, issue_time: pd.Timestamp) -> list[str]:
+    schema, missing = predictor.tables, []
+    stations = [station["station"] for station in predictor.stations]
+    published = issue_time - schema.delay_hours * HOUR
+    runs = tables.forecasts.dropna(subset="wind_speed")
+    runs = runs[(runs.init_time <= published) & (runs.valid_time > issue_time)]
+    newest_runs = runs.groupby("model").init_time.max()
+    for model in schema.weather_models:
+        if model not in newest_runs:
+            missing.append(f"The weather model {model} is missing.")
+        elif newest_runs[model] <= published - STALE_HOURS * HOUR:
+            missing.append(
+                f"The weather model {model} is late: its newest run is of {newest_runs[model]:%Y-%m-%d %H:%M} UTC."
+            )
+    expected = issue_time - schema.observation_delay_hours * HOUR
+    observations = tables.observations.dropna(subset="wind_speed")
+    newest = observations[observations.time <= expected].groupby("station").time.max()
+    for station in stations:
+        if station not in newest:
+            missing.append(f"The station {station} is silent: it has no observations.")
+        elif newest[station] < expected - FILL_HOURS * HOUR:
+            missing.append(f"The station {station} is silent since {newest[station]:%Y-%m-%d %H:%M} UTC.")
+    for name, variables in (("observations", schema.observed), ("forecasts", schema.forecast)):
+        if lacking := [variable for variable in variables if variable not in getattr(tables, name)]:
+            missing.append(f"The {name} lack {', '.join(lacking)}.")
+    if unreached := len(stations) * len(predictor.horizons) - len(table):
+        missing.append(f"No published run reaches {unreached} of the hours, which are left out.")
+    return missing
+
+
+def _write(site: Site, version: Version, table: pd.DataFrame, missing: list[str]) -> None:
+    from windexp.report.canvas import Canvas, png, styled
+    from windexp.report.series import fan
+
+    config, simulated, credits = site.config, bool(table.simulated.any()), site.config.site.source.credits
+    canvas = Canvas(config.units, ["simulated data"] * simulated)
+    speeds = table.filter(regex="^wind_(speed|gust|east|north)") * canvas.factor
+    times = {name: table[name].dt.strftime("%Y-%m-%dT%H:%M:%SZ") for name in ("issue_time", "valid_time")}
+    rows = table.assign(**speeds, **times, units=config.units).round(6)
+    about = {"format": 1, "model": version.name, "version": version.number, "issue_time": rows.issue_time.iloc[0]}
+    about |= {"units": config.units, "simulated": simulated, "missing": missing, "credits": credits}
+    with staged(config.output_folder) as folder, styled():
+        # A spreadsheet would run a name that starts like a formula.
+        rows.assign(station=rows.station.str.replace(r"^([=+@\t\r-])", r"'\1", regex=True)).to_csv(
+            folder / FILES[0], index=False
+        )
+        write_json(folder / FILES[1], about | {"predictions": records(rows.drop(columns=["units", "simulated"]))})
+        footnote = " ".join([*missing[:2], *credits])
+        (folder / FILES[2]).write_bytes(png(fan(canvas, table, str(version), config.thresholds, footnote)))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from windexp.models.base import Forecaster
-from windexp.models.calibration import Calibration, CalibrationSettings, fixed_shifts, misses
+from windexp.models.calibration import LEARNED_MEDIAN_SHARE, Calibration, CalibrationSettings, fixed_shifts, misses
 from windexp.models.predictions import SPEEDS
 from windexp.models.predictor import SELECTED, Members, Predictor, Recipe
 from windexp.models.quantiles import LEVELS
@@ -41,11 +41,16 @@ def freeze(dataset: Dataset, ranking: Ranking, settings: CalibrationSettings, si
 
     progress("Calibrating")
     distinct = list({tuple(option): option for options in served.values() for option in options.values()}.values())
+    baselines = {name for key, own in seeds.items() if candidates[key].job.model.role == "baseline" for name in own}
     members, recipes = Members(forecasters, dataset.history), []
     for option in distinct:
         horizons = sorted({h for options in served.values() for h, own in options.items() if own == option})
         anchors = [h for h in horizons if h in ranking.entries or h in CURVE_ANCHORS] or horizons[:1]
-        recipes.append(Recipe(weights=option, calibration=_calibrate(dataset, members, option, anchors)))
+        share = 0 if set(option) <= baselines else LEARNED_MEDIAN_SHARE
+        calibration = Calibration(
+            horizons=anchors, median_share=share, shifts=_shifts(dataset, members, option, anchors)
+        )
+        recipes.append(Recipe(weights=option, calibration=calibration))
     return Predictor(
         simulated=simulated,
         tables=dataset.asof.schema,
@@ -64,12 +69,13 @@ def _refit(dataset: Dataset, candidate: Candidate) -> dict[str, Forecaster]:
     return {f"{job.name}-{candidate.key}": refit_job(dataset, job, fit.sizes) for job, fit in fits}
 
 
-def _calibrate(dataset: Dataset, members: Members, weights: dict[str, float], horizons: list[int]) -> Calibration:
+def _shifts(
+    dataset: Dataset, members: Members, weights: dict[str, float], horizons: list[int]
+) -> dict[str, np.ndarray]:
     samples = dataset.samples("calibration", horizons)
     rows, targets = samples.inputs.rows, [target for target in SPEEDS if target in samples.targets]
     if not len(rows):
-        return Calibration(horizons=horizons, shifts={t: np.zeros((len(horizons), len(LEVELS))) for t in targets})
+        return {target: np.zeros((len(horizons), len(LEVELS))) for target in targets}
     predicted = members.blend(weights, rows)
     missed = {target: misses(predicted[target], samples.targets[target]) for target in targets}
-    shifts = {t: np.stack([fixed_shifts(missed[t][rows.horizon == h]) for h in horizons]) for t in targets}
-    return Calibration(horizons=horizons, shifts=shifts)
+    return {target: np.stack([fixed_shifts(missed[target][rows.horizon == h]) for h in horizons]) for target in targets}

@@ -118,6 +118,7 @@ def _record(study: Study, candidates: list[Candidate], ranking: Ranking) -> dict
         "study": config.name,
         "simulated": study.site.simulated,
         "split": study.pinned.split.model_dump(mode="json") | {"number": study.pinned.number},
+        "credits": config.site.source.credits,
         "snapshot": study.pinned.snapshot,
         "delay_hours": schema.delay_hours,
         "observation_delay_hours": schema.observation_delay_hours,

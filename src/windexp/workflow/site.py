@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
 
 from windexp.data.tables import KEYS, Tables
@@ -14,14 +15,17 @@ from windexp.samples.history import History
 from windexp.samples.hours import to_times
 from windexp.samples.split import Split
 from windexp.tracking.ledger import Ledger
-from windexp.tracking.openings import declare_seen
+from windexp.tracking.openings import record_once, unopened_tests, used_until
 from windexp.tracking.registry import Registry
 from windexp.tracking.runs import Runs
 from windexp.tracking.splits import PinnedSplit, Splits
 from windexp.tracking.store import Store
+from windexp.verification.faults import find_faults
 from windexp.workflow.config import Config, digest
 
 log = logging.getLogger(__name__)
+
+MAX_SUSPICIONS_SHOWN = 8
 
 
 class Site:
@@ -42,7 +46,8 @@ class Site:
 
     def declare_if_seen(self, pinned: PinnedSplit) -> None:
         if seen := self.config.split.seen_before:
-            declare_seen(self.ledger, pinned.test_span, seen if isinstance(seen, str) else "no reason was given")
+            reason = seen if isinstance(seen, str) else "no reason was given"
+            record_once(self.ledger, pinned.test_span.entry("declaration", reason=reason))
 
 
 @dataclass
@@ -72,19 +77,57 @@ def history_of(tables: Tables, config: Config) -> History:
     return History(AsOf(tables, Schema.of(tables, config.site.delay_hours, config.site.observation_delay_hours)))
 
 
+def read_source(config: Config) -> Tables:
+    progress("Reading the data")
+    return config.site.source.read()
+
+
+def try_to_fetch(config: Config) -> list[str]:
+    """For commands that can go on with the data at hand. Returns what went wrong, if anything."""
+    try:
+        config.site.source.fetch(config.site.delay_hours)
+    except WindexpError as error:
+        return [f"The data could not be updated in full: {error}"]
+    return []
+
+
 def start_study(config: Config, horizons: Sequence[int]) -> Study:
     """For commands that train: makes the store, the split and its snapshot where they are new."""
-    progress("Reading the data")
-    current = config.site.source.read()
+    source = config.site.source
+    if source.needs_fetch() or config.split.new_snapshot or config.split.kind == "next":
+        source.fetch(config.site.delay_hours)
+    current = read_source(config)
     site = Site(config, Store(create=True))
-    pinned, reading = _applicable_split(site), config.site.source.reading()
+    pinned = _applicable_split(site)
     stale = pinned and config.split.new_snapshot and pinned.snapshot != current.fingerprint()
-    if pinned and pinned.reading == reading and not stale:
-        study = on_snapshot(site, pinned, current)
-        study.dataset.require_targets(horizons)
-    else:
-        study = _on_new_snapshot(site, pinned, current, horizons)
+    if config.split.kind == "next" and (split := _next_split(site, current)):
+        return _announced(_on_new_snapshot(site, "next", split, current, horizons))
+    if pinned is None:
+        split = config.split.dates() if config.split.kind == "dates" else None
+        return _announced(_on_new_snapshot(site, config.split.kind, split, current, horizons))
+    if stale or pinned.reading != source.reading():
+        return _announced(_on_new_snapshot(site, pinned.origin, pinned.split, current, horizons))
+    study = on_snapshot(site, pinned, current)
+    study.dataset.require_targets(horizons)
     return _announced(study)
+
+
+def _next_split(site: Site, tables: Tables) -> Split | None:
+    """None where the newest split is such a one and still serves, as for the second step of one cycle."""
+    entries, splits = site.ledger.entries(), site.splits.all()
+    if not splits or (start := used_until(entries, list(tables.stations.station))) is None:
+        raise WindexpError(f"The site {site.name} has no split to follow. Leave split=next out for its first study.")
+    end = to_times((usable_hours(history_of(tables, site.config)).max(initial=0, keepdims=True) + 1) // 24 * 24)[0]
+    enough = start + timedelta(days=site.config.split.min_test_days)
+    if end >= enough:
+        return splits[-1].split.followed_by(start, end)
+    unopened = splits[-1].test_span in unopened_tests(entries)
+    if splits[-1].origin == "next" and (unopened or splits[-1].snapshot == tables.fingerprint()):
+        return None
+    raise WindexpError(
+        f"A new test starts on {start:%Y-%m-%d} and needs {site.config.split.min_test_days} days, but the data ends on "
+        f"{end:%Y-%m-%d}. There will be enough on {enough:%Y-%m-%d}."
+    )
 
 
 def resume_study(site: Site) -> Study:
@@ -110,6 +153,8 @@ def _applicable_split(site: Site) -> PinnedSplit | None:
     splits = site.splits.all()
     if site.config.split.kind == "dates":
         splits = [pinned for pinned in splits if pinned.split == site.config.split.dates()]
+    elif site.config.split.kind == "next":
+        splits = [pinned for pinned in splits if pinned.origin == "next"]
     else:
         splits = [pinned for pinned in splits if pinned.origin != "dates"] or splits
     same_reading = [pinned for pinned in splits if pinned.reading == site.config.site.source.reading()]
@@ -121,19 +166,17 @@ def on_snapshot(site: Site, pinned: PinnedSplit, current: Tables | None) -> Stud
     return Study(site, pinned, tables, Dataset(history_of(tables, site.config), pinned.split))
 
 
-def _on_new_snapshot(site: Site, earlier: PinnedSplit | None, tables: Tables, horizons: Sequence[int]) -> Study:
-    config, history = site.config, history_of(tables, site.config)
+def _on_new_snapshot(site: Site, origin: str, split: Split | None, tables: Tables, horizons: Sequence[int]) -> Study:
+    history = history_of(tables, site.config)
     hours = usable_hours(history)
-    if earlier:
-        origin, split = earlier.origin, earlier.split
-    else:
-        origin, split = (
-            config.split.kind,
-            config.split.dates() if config.split.kind == "dates" else Split.derived(hours),
-        )
-    dataset = Dataset(history, split)
+    dataset = Dataset(history, split or Split.derived(hours))
+    suspicions = find_faults(tables, history, dataset.split.hours("test")[0])
+    for suspicion in suspicions[:MAX_SUSPICIONS_SHOWN]:
+        log.warning(f"{suspicion.subject} {suspicion.text}.")
+    if len(suspicions) > MAX_SUSPICIONS_SHOWN:
+        log.warning(f"`windexp inspect` lists {len(suspicions) - MAX_SUSPICIONS_SHOWN} more suspicions.")
     dataset.require_targets(horizons)
-    pinned = site.splits.pin(origin, split, tables, config.site.source.reading(), to_times(hours[:1])[0])
+    pinned = site.splits.pin(origin, dataset.split, tables, site.config.site.source.reading(), to_times(hours[:1])[0])
     return Study(site, pinned, tables, dataset)
 
 

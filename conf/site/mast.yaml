@@ -1,0 +1,10 @@
+defaults:
+  - /layout@_here_: fetched
+  - /layout@observations: table
+  - _self_
+
+_target_: windexp.data.fetched.Mast
+station: mast
+observation_delay_hours: 0
+observations:
+  file: ???

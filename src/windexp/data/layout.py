@@ -1,0 +1,82 @@
+"""How a user's file maps to a table: its columns, units, time zone and missing-value marks."""
+
+from typing import Any
+
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, field_validator
+
+from windexp.data.cells import DateOrder, looks_numeric, parse_directions, parse_numbers, parse_times, time_zone
+from windexp.data.delimited import column_name, split_unit
+from windexp.data.tables import KEYS, POSSIBLE, REQUIRED, TIME_COLUMNS
+from windexp.data.units import speed_unit, to_standard_unit
+from windexp.errors import WindexpError
+
+KNOWN_COLUMNS = {*POSSIBLE, *(key for keys in KEYS.values() for key in keys)}
+
+
+class Layout(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    file: str | None = None  # a name or a pattern, in the site's folder
+    columns: dict[str, str | None] = {}  # from our name to the file's
+    units: str | None = None  # of speeds
+    timezone: str | None = None
+    date_order: DateOrder | None = None
+    missing: list[str] = []
+    model: str | None = None  # for forecasts that do not name theirs
+
+    @field_validator("units")
+    @classmethod
+    def _known_unit(cls, unit: str | None) -> str | None:
+        return unit and speed_unit(unit)
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        time_zone(name)
+        return name
+
+    @field_validator("columns")
+    @classmethod
+    def _only_given(cls, columns: dict[str, str | None]) -> dict[str, Any]:
+        return {ours: theirs for ours, theirs in columns.items() if theirs}
+
+    def header_names(self, table: str) -> list[str]:
+        return [split_unit(column_name(self.columns.get(name) or name))[0] for name in REQUIRED[table]]
+
+    def apply(self, name: str, table: pd.DataFrame) -> pd.DataFrame:
+        """With a mapping, only the columns that it names and those with our own names are kept."""
+        labels = {split_unit(label)[0]: label for label in table} | {label: label for label in table}
+        mapped = {}
+        for ours, theirs in self.columns.items():
+            if column_name(theirs) not in labels:
+                raise WindexpError(
+                    f"there is no column {theirs!r} for {ours}. The file has {', '.join(table.columns)}."
+                )
+            mapped[ours] = labels[column_name(theirs)]
+        plain = {split_unit(label)[0]: label for label in table if label not in mapped.values()}
+        chosen = {ours: label for ours, label in plain.items() if not mapped or ours in KNOWN_COLUMNS} | mapped
+        result = pd.DataFrame({ours: self._values(ours, table[label]) for ours, label in chosen.items()})
+        for column in result.columns.intersection(KEYS[name]).intersection(TIME_COLUMNS):
+            series = result.get("station", pd.Series("", result.index)) if name == "observations" else None
+            blank = result[column].isna()
+            result[column] = parse_times(result[column], self.date_order, self.timezone, series)
+            result = result[blank | result[column].notna()]
+        return result
+
+    def _values(self, ours: str, cells: pd.Series) -> pd.Series:
+        stated, cells = split_unit(cells.name)[1], cells.rename(ours)
+        if ours in TIME_COLUMNS or ours in ("station", "model"):
+            return cells
+        if not pd.api.types.is_numeric_dtype(cells):
+            if not pd.api.types.is_string_dtype(cells.dropna()) and cells.notna().any():
+                return cells
+            cells = cells.astype("str").mask(cells.isna() | cells.isin(self.missing))
+            if ours == "wind_direction":
+                cells = parse_directions(cells)
+            elif ours in POSSIBLE or ours in self.columns or looks_numeric(cells):
+                cells = parse_numbers(cells)
+            else:
+                return cells
+        cells = cells.mask(cells.isin(pd.to_numeric(pd.Series(self.missing, dtype=object), errors="coerce")))
+        return to_standard_unit(cells, stated, self.units)

@@ -1,0 +1,149 @@
+"""Météo-France's hourly climatological files."""
+
+import gzip
+import hashlib
+import io
+import re
+from pathlib import Path
+from typing import ClassVar
+
+import pandas as pd
+import requests
+from pydantic import field_validator, model_validator
+
+from windexp.data.fetched import Fetched
+from windexp.data.files import naming
+from windexp.data.providers.archive import Archive
+from windexp.data.providers.http import Client
+from windexp.errors import WindexpError
+from windexp.progress import progress
+
+CATALOGUE = "https://www.data.gouv.fr/api/1/datasets/donnees-climatologiques-de-base-horaires/"
+VARIABLES = {
+    "FF": "wind_speed",
+    "DD": "wind_direction",
+    "FXI": "wind_gust",
+    "T": "temperature",
+    "U": "humidity",
+    "PMER": "pressure",
+    "PSTAT": "station_pressure",
+}
+POSITION = {"LAT": "latitude", "LON": "longitude", "ALTI": "elevation"}
+NEEDED = {"NUM_POSTE", "NOM_USUEL", "AAAAMMJJHH", *POSITION, *VARIABLES, *(f"Q{name}" for name in VARIABLES)}
+DOUBTFUL = 2
+
+
+def parse_export(content: bytes) -> pd.DataFrame:
+    """All stations of one file, without doubtful values. Times are as the file gives them."""
+    text = io.BytesIO(gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content)
+    rows = pd.read_csv(text, sep=";", usecols=NEEDED.__contains__, dtype={"NUM_POSTE": str, "AAAAMMJJHH": str})
+    time = pd.to_datetime(rows["AAAAMMJJHH"], format="%Y%m%d%H", utc=True)
+    rows = rows.reindex(columns=list(NEEDED))
+    values = {ours: rows[name].astype(float).mask(rows[f"Q{name}"] == DOUBTFUL) for name, ours in VARIABLES.items()}
+    values["wind_direction"] = values["wind_direction"].mask((rows.FF == 0) | (rows.DD == 0))
+    table = rows[list(POSITION)].rename(columns=POSITION)
+    return table.assign(station=rows.NUM_POSTE.str.zfill(8), name=rows.NOM_USUEL, time=time, **values)
+
+
+class MeteoFrance(Fetched):
+    credits: ClassVar[tuple[str, ...]] = (*Fetched.credits, "Observations: Météo-France, Licence Ouverte 2.0.")
+
+    files: list[Path] = []
+    url: str = CATALOGUE
+    utc_offset_hours: float | None = None
+
+    @field_validator("station")
+    @classmethod
+    def _eight_digits(cls, station: str) -> str:
+        if not re.fullmatch(r"\d{7,8}", station):
+            raise ValueError("a Météo-France station has eight digits, such as 42218011")
+        return station.zfill(8)
+
+    @model_validator(mode="after")
+    def _overseas_needs_an_offset(self) -> "MeteoFrance":
+        if len(self.department) == 3 and self.utc_offset_hours is None:
+            raise ValueError("overseas files are in local time: set site.utc_offset_hours")
+        return self
+
+    @property
+    def department(self) -> str:
+        return self.station[: 3 if self.station >= "97" else 2]
+
+    def fetch_observations(self, archive: Archive) -> None:
+        if self.files:
+            exports = [_read_local(file.expanduser()) for file in self.files]
+            for export in exports:
+                self._merge(archive, export)
+        else:
+            exports = self._download(archive)
+        stored = archive.table("observations")
+        if stored is None or stored.wind_speed.isna().all():
+            windy = {
+                f"{r.station} ({r.name})"
+                for e in exports
+                for r in e.dropna(subset="wind_speed").drop_duplicates("station").itertuples()
+            }
+            if not windy:
+                raise WindexpError(
+                    "No station in these Météo-France files reports wind. Use another department or period."
+                )
+            raise WindexpError(
+                f"The station {self.station} reports no wind. These do: {', '.join(sorted(windy)[:30])}."
+            )
+
+    def _merge(self, archive: Archive, export: pd.DataFrame) -> bool:
+        own = export[export.station == self.station]
+        if own.wind_speed.isna().all():
+            return False
+        own = own.assign(time=own.time - pd.Timedelta(hours=self.utc_offset_hours or 0))
+        archive.merge("stations", own[["station", *POSITION.values()]].tail(1))
+        archive.merge("observations", own[["station", "time", *VARIABLES.values()]])
+        return True
+
+    def _download(self, archive: Archive) -> list[pd.DataFrame]:
+        client, exports = Client("Météo-France", self.http), []
+        progress("Reading Météo-France's catalogue")
+        resources = client.get(
+            self.url, lambda response: [(r["title"], r["url"]) for r in response.json()["resources"]]
+        )
+        title = re.compile(rf"HOR_departement_0*{int(self.department)}_periode_(?:\d{{4}}|avant)-(\d{{4}})")
+        periods = sorted((int(found[1]), name, url) for name, url in resources if (found := title.match(name)))
+        if not (periods := [period for period in periods if period[0] >= self.start.year]):
+            raise WindexpError(
+                f"Météo-France lists no hourly file for the department {self.department}. Check site.station."
+            )
+        for last_year, name, url in periods:
+            known = archive.mark(f"meteofrance/{name}") or {}
+            # Only the newest file changes from day to day.
+            if known and last_year < periods[-1][0]:
+                continue
+            progress(f"Fetching {name}")
+
+            def parse(
+                response: requests.Response, known: dict[str, str] = known
+            ) -> tuple[pd.DataFrame | None, dict[str, str]]:
+                digest = hashlib.sha256(response.content).hexdigest()
+                if response.status_code == 304 or digest == known.get("sha256"):
+                    return None, known
+                return parse_export(response.content), {"sha256": digest, "etag": response.headers.get("ETag", "")}
+
+            export, seen = client.get(
+                url, parse, headers={"If-None-Match": known["etag"]} if known.get("etag") else None
+            )
+            if export is not None:
+                exports.append(export)
+                if (
+                    self._merge(archive, export)
+                    or archive.table("observations") is not None
+                    or last_year < periods[-1][0]
+                ):
+                    archive.set_mark(f"meteofrance/{name}", seen)
+        return exports
+
+
+def _read_local(file: Path) -> pd.DataFrame:
+    with naming(file):
+        try:
+            return parse_export(file.read_bytes())
+        except (OSError, EOFError, ValueError, KeyError) as error:
+            raise WindexpError(f"not a readable Météo-France hourly file ({error}). Download it again.") from None

@@ -1,0 +1,49 @@
+"""Skill and coverage of issued forecasts over time, and whether either has clearly dropped."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from windexp.verification.scores import NOMINAL_COVERAGE, losses
+from windexp.verification.uncertainty import gain
+
+MIN_DAYS = 7
+
+
+def _losses(table: pd.DataFrame) -> pd.DataFrame:
+    raw = (table.raw_wind_speed - table.observed_wind_speed).abs()
+    return losses(table)[["mae", "bias", "crps", "coverage80"]].assign(raw_mae=raw)
+
+
+def summary(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    groups = _losses(table).groupby([table[column] for column in by])
+    means = groups.mean()
+    return means.assign(gain=1 - means.mae / means.raw_mae.where(means.raw_mae > 0), targets=groups.size())
+
+
+def by_period(table: pd.DataFrame) -> pd.DataFrame:
+    """By day for a young log, by week for an older one."""
+    days = table.valid_time.dt.floor("D")
+    length = 1 if (days.max() - days.min()).days < 21 else 7
+    return summary(
+        table.assign(start=days - pd.to_timedelta((days - days.min()).dt.days % length, unit="D")), ["start"]
+    )
+
+
+def recent_state(table: pd.DataFrame, expected_gain: float, days: int, tolerance: float) -> dict[str, Any]:
+    """A drop is clear when even the top of the 95% interval lies more than `tolerance` below what was promised."""
+    recent = table[table.valid_time > table.valid_time.max() - pd.Timedelta(days=days)]
+    loss, day = _losses(recent), recent.valid_time.dt.tz_localize(None).to_numpy("datetime64[D]")
+    skill = gain(loss.mae.to_numpy(), loss.raw_mae.to_numpy(), day)
+    # Coverage is the gain over a band that always misses.
+    coverage = gain(1 - loss.coverage80.to_numpy(), np.ones(len(loss)), day)
+    if len(np.unique(day)) < MIN_DAYS or np.isnan(skill.gain):
+        return {"recent": None, "alarms": []}
+    alarms = []
+    if skill.high < expected_gain - tolerance:
+        alarms.append(f"The gain over the raw forecast has dropped to {skill.gain:.0%}, from {expected_gain:.0%}.")
+    if coverage.high < NOMINAL_COVERAGE - tolerance:
+        alarms.append(f"The 80% band covers only {coverage.gain:.0%}.")
+    coverage_record = {"observed": coverage.gain, "low": coverage.low, "high": coverage.high}
+    return {"recent": {"days": days, "skill": skill._asdict(), "coverage80": coverage_record}, "alarms": alarms}

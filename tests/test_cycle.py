@@ -1,0 +1,73 @@
+"""A champion in use: forecasts, their log, verification, retraining, promotion."""
+
+import pandas as pd
+from helpers import LIGHT, SITE, dates
+
+QUICK = [*LIGHT[3:], "model=raw_rescaled", "calibration.adaptive=false"]
+OUT = "outputs/simulated"
+
+
+def until(end):
+    return [f"site.end={end}", "site.shift_from=2024-06-12", "site.shift_factor=1.7"]
+
+
+def issue(project, site, start, days):
+    for day in pd.date_range(start, periods=days, freq="27h"):
+        project.run("forecast", *site, f"issue_time={day:%Y-%m-%dT%H:%M}")
+
+
+def test_the_whole_cycle_on_the_simulated_site(project):
+    project.run("study", *until("2024-06-01"), *QUICK)
+    assert "Run `windexp forecast` first" in project.refused("verify")
+    project.run("forecast", *until("2024-06-01"))
+    project.run("forecast", *until("2024-06-01"))
+    assert [run.data.tags["windexp.live"] for run in project.runs("forecast")] == ["true", "true"]
+    assert "Verify again when more has arrived" in project.refused("verify", *until("2024-06-01"))
+
+    issue(project, until("2024-06-12"), "2024-06-02", 8)
+    project.run("verify", *until("2024-06-12"))
+    assert project.output("verify.json", OUT)["forecasts"] == 9
+    assert "There will be enough on 2024-06-29" in project.refused("study", *until("2024-06-12"), *QUICK, "split=next")
+
+    issue(project, until("2024-08-01"), "2024-07-15", 12)
+    dropped = project.attempt("verify", *until("2024-08-01"))
+    assert dropped.code == 3 and "has dropped" in dropped.err and "covers only" in dropped.err
+
+    retrain = ["study", *until("2024-08-01"), *QUICK, "model=ridge", "split=next"]
+    retrain.remove("model=raw_rescaled")
+    project.run(*retrain)
+    metrics = project.output("metrics.json", OUT)
+    assert metrics["start"].startswith("2024-06-01") and not metrics["retrospective"]
+    assert "`windexp verify` had scored" in " ".join(metrics["notes"])
+    gain = next(g for g in metrics["gains"] if (g["against"], g["score"], g["horizon"]) == ("champion", "mae", "all"))
+    assert gain["low"] > 0 and "the current champion" in project.output("report.html", OUT)
+    assert project.output("selection.json", OUT)["split"]["number"] == 2
+    assert "stored result" in project.run(*retrain).out
+    assert project.aliases("simulated") == {"champion": 1, "challenger": 2}
+
+    project.run("promote", "reason=the bias has shifted")
+    assert "version 2" in project.run("forecast", *until("2024-08-01")).out
+    project.run("promote", "version=1", "reason=a drill")
+    assert "version 1" in project.run("forecast", *until("2024-08-01")).out
+
+
+def test_verification_shows_no_score_on_an_unopened_test(project):
+    project.run("study", *LIGHT, *dates(), "model=ridge", "evaluate=false")
+    issue(project, SITE, "2024-07-01", 1)
+    assert "has not been opened" in project.attempt("verify", *SITE).out
+    assert not (project.folder / "outputs/mast/verify.json").exists()
+    project.run("evaluate", *SITE)
+    assert "1 forecasts (1 replayed)" in project.run("verify", *SITE).out
+
+
+def test_a_forecast_says_what_was_missing_and_fails_without_any_run(project, tables):
+    project.run("study", *LIGHT, *dates(), "model=ridge", "evaluate=false")
+    tables.forecasts.query("model != 'sim_a'").to_parquet(project.folder / "mast/forecasts.parquet")
+    tables.observations.query("time < '2024-07-20T00:00Z'").to_parquet(project.folder / "mast/observations.parquet")
+    notes = project.run("forecast", *SITE, "issue_time=2024-07-25").err
+    assert "sim_a is missing" in notes and "is silent since 2024-07-19" in notes
+    assert "sim_a is missing" in project.runs("forecast")[0].data.params["missing"]
+    before = project.output("forecast.csv")
+    assert len(before) == 24
+    assert "No weather model has a usable run" in project.refused("forecast", *SITE)
+    pd.testing.assert_frame_equal(project.output("forecast.csv"), before)
