@@ -7,35 +7,13 @@ SHARED holds data/<set>/ with its protocol.json, and tools/yardstick.py. Each st
 
 import io
 import json
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pandas as pd
-
-SETS = ("bondville", "budva", "champaign")
-
-
-def site_arguments(folder: Path) -> list[str]:
-    protocol = json.loads((folder / "protocol.json").read_text())
-    dates = [f"split.{key}={value}" for key, value in protocol.items() if key.endswith(("_start", "_end"))]
-    return ["site=files", f"site.path={folder}", f"site.delay_hours={protocol['delay_hours']}", "split=dates", *dates]
-
-
-def windexp(scratch: str, *arguments: str) -> tuple[float, float]:
-    """Seconds, and the peak memory in GB."""
-    environment = os.environ | {"MLFLOW_TRACKING_URI": f"sqlite:///{scratch}/mlflow.db"}
-    started = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "windexp", *arguments], cwd=scratch, env=environment, stdout=sys.stderr
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"windexp {arguments[0]} failed")
-    return time.perf_counter() - started, usage.ru_maxrss / 2**20
+from harness import SETS, site_arguments, windexp
 
 
 def measure(shared: Path, name: str, overrides: list[str]) -> dict[str, object]:

@@ -50,7 +50,7 @@ def verify(site: Site) -> Verification:
         "replayed": table.issue_time[~table.live].nunique(),
         "expected_gain": expected,
         **recent_state(table, expected, config.verify.recent_days, config.verify.tolerance),
-        "scores": records(summary(table, ["version", "horizon"]).reset_index()),
+        "scores": records(summary(table[table.scored], ["version", "horizon"]).reset_index()),
         "over_time": records(periods.set_axis(periods.index.strftime("%Y-%m-%d")).reset_index(names="start")),
     }
     with staged(config.output_folder) as folder, styled():
@@ -71,9 +71,7 @@ def _verifiable(site: Site) -> pd.DataFrame:
     # The newest hour of a ten-minute logger may still be filling.
     hourly = hourly.assign(valid_time=to_times(hourly.hour), observed_wind_speed=hourly.wind_speed)
     hourly = hourly[hourly.valid_time <= observations.time.max()][["station", "valid_time", "observed_wind_speed"]]
-    table = (
-        table[table.scored & table.out_of_sample].merge(hourly).dropna(subset=["observed_wind_speed", "raw_wind_speed"])
-    )
+    table = table[table.out_of_sample].merge(hourly).dropna(subset=["observed_wind_speed", "raw_wind_speed"])
     for span in unopened_tests(site.ledger.entries()):
         inside = table.station.isin(span.stations) & table.valid_time.between(span.start, span.end, inclusive="left")
         if inside.any():
