@@ -99,3 +99,14 @@ def test_a_users_own_model_and_config_folder_reach_the_registered_model(project)
     assert "1 trained by other code" in finished(project.start("select", *LIGHT))
     (project.folder / "damped.py").unlink()
     assert "version 1" in finished(project.start("forecast", *SITE, "issue_time=2024-07-01"))
+
+
+def test_the_shortest_record_with_a_column_of_its_own_runs_to_a_report(project, tables):
+    rows = tables.observations[tables.observations.time < "2024-03-03"]
+    rows.assign(hour=rows.time.dt.hour).to_parquet(project.folder / "mast/observations.parquet")
+    project.run("study", *LIGHT[:3], *LIGHT[4:], "model=ridge")
+    assert project.output("metrics.json")["period"] == "test"
+    assert "stored result" in project.run("evaluate", "site.name=mast").out
+    assert "which this data lacks" in project.refused(
+        "forecast", "site.name=mast", "site.seed=9", "site.end=2024-02-01"
+    )

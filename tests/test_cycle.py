@@ -8,7 +8,7 @@ OUT = "outputs/simulated"
 
 
 def until(end):
-    return [f"site.end={end}", "site.shift_from=2024-06-12", "site.shift_factor=1.7"]
+    return [f"site.end={end}", "site.shift_from=2024-06-12", "site.shift_factor=2.5"]
 
 
 def issue(project, site, start, days):

@@ -1,14 +1,10 @@
 import json
-import os
-import signal
-import subprocess
-import sys
-from pathlib import Path
 
 import pandas as pd
 import pytest
 import requests
-from helpers import LIGHT, SITE, answers, dates, free_port, wait_until
+from helpers import LIGHT, SITE, dates, free_port
+from servers import Server
 
 
 def test_the_champion_answers_a_json_request_as_the_command_does(project, tables):
@@ -19,17 +15,10 @@ def test_the_champion_answers_a_json_request_as_the_command_does(project, tables
     rows = [row for part in parts for row in json.loads(part.to_json(orient="records", date_format="iso"))]
     port = free_port()
     command = ["models", "serve", "-m", "models:/windexp-mast@champion", "--env-manager", "local", "--port", str(port)]
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"MLFLOW_TRACKING_URI": project.uri, "PATH": path}
-    server = subprocess.Popen(
-        [sys.executable, "-m", "mlflow", *command], env=environment, cwd=project.folder, start_new_session=True
-    )
-    try:
-        wait_until(lambda: answers(f"http://127.0.0.1:{port}/ping"))
+    with Server(
+        ["mlflow", *command], f"http://127.0.0.1:{port}/ping", project.folder, {"MLFLOW_TRACKING_URI": project.uri}
+    ):
         response = requests.post(f"http://127.0.0.1:{port}/invocations", json={"dataframe_records": rows}, timeout=120)
-    finally:
-        os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
     assert response.ok, response.text[:2000]
     served = [row["wind_speed_q90"] for row in response.json()["predictions"]]
     assert served == pytest.approx(project.output("forecast.csv").wind_speed_q90.tolist(), abs=1e-4 / 3.6)

@@ -47,10 +47,8 @@ def test_the_fingerprint_follows_the_values_and_not_their_layout(tables):
         table = table.sample(frac=1, random_state=0).iloc[:, ::-1]
         return table.assign(time=table.time.dt.tz_convert("Asia/Tokyo").dt.as_unit("ns"))
 
-    assert checked(tables, observations=rearranged).fingerprint() == tables.fingerprint()
-    assert (
-        checked(tables, forecasts=lambda t: t.assign(pressure=t.pressure + 0.1)).fingerprint() != tables.fingerprint()
-    )
+    assert checked(tables, observations=rearranged).fingerprint == tables.fingerprint
+    assert checked(tables, forecasts=lambda t: t.assign(pressure=t.pressure + 0.1)).fingerprint != tables.fingerprint
 
 
 def test_the_simulated_site_is_seeded_and_only_grows(tables):

@@ -45,12 +45,12 @@ def run(command: str, words: Sequence[str]) -> int | None:
 
 
 @contextmanager
-def opened(config: "Config", create: bool = False) -> Iterator["Site"]:
+def opened(config: "Config") -> Iterator["Site"]:
     from windexp.tracking.store import Store, store_errors
     from windexp.workflow.site import Site
 
     with store_errors():
-        yield Site(config, Store(create=create))
+        yield Site(config, Store())
 
 
 def study(arguments: Arguments) -> None:
@@ -232,6 +232,19 @@ def promote(arguments: Arguments) -> None:
     terminal.say(f"Next: {arguments.repeated('forecast')}")
 
 
+def migrate(arguments: Arguments) -> None:
+    from windexp.tracking import migration
+    from windexp.tracking.store import Store, local_uri, store_errors, store_uri
+
+    if arguments.typed or store_uri() == local_uri():
+        raise WindexpError(
+            "Set MLFLOW_TRACKING_URI to the store to copy to, and run `windexp migrate` with no settings."
+        )
+    with store_errors():
+        migration.migrate(Store(local_uri()), Store(create=True))
+    terminal.say("The local store is as it was. Keep MLFLOW_TRACKING_URI set from now on.\nNext: windexp ui")
+
+
 def ui(options: Sequence[str]) -> None:
     from windexp.tracking.store import Store, store_errors
 
@@ -254,5 +267,5 @@ def ui(options: Sequence[str]) -> None:
 
 STEPS: dict[str, Callable[[Arguments], int | None]] = {
     step.__name__: step
-    for step in (fetch, inspect, study, train, tune, select, evaluate, backtest, forecast, verify, promote)
+    for step in (fetch, inspect, study, train, tune, select, evaluate, backtest, forecast, verify, promote, migrate)
 }

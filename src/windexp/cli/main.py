@@ -17,6 +17,7 @@ COMMANDS = {
     "forecast": "Forecast with the champion",
     "verify": "Score the issued forecasts; exits with 3 if skill or coverage has dropped",
     "promote": "Make a version the champion, or roll back to one",
+    "migrate": "Copy the local store's splits, opened tests and champions to MLFLOW_TRACKING_URI",
     "ui": "Open the MLflow UI on the store; takes the options of `mlflow server`",
 }
 USAGE = """\

@@ -57,11 +57,13 @@ class Layout(BaseModel):
         plain = {split_unit(label)[0]: label for label in table if label not in mapped.values()}
         chosen = {ours: label for ours, label in plain.items() if not mapped or ours in KNOWN_COLUMNS} | mapped
         result = pd.DataFrame({ours: self._values(ours, table[label]) for ours, label in chosen.items()})
+        for key in result.columns.intersection(KEYS[name]):
+            if (blank := result[key].isna()).any():
+                raise WindexpError(f"{result.index.name} {blank.idxmax()} has no {key}. Fill it in, or remove it.")
         for column in result.columns.intersection(KEYS[name]).intersection(TIME_COLUMNS):
             series = result.get("station", pd.Series("", result.index)) if name == "observations" else None
-            blank = result[column].isna()
             result[column] = parse_times(result[column], self.date_order, self.timezone, series)
-            result = result[blank | result[column].notna()]
+            result = result.dropna(subset=column)
         return result
 
     def _values(self, ours: str, cells: pd.Series) -> pd.Series:

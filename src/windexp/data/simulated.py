@@ -60,7 +60,7 @@ class Simulated(Source):
         times = pd.date_range(self.start, periods=days * 24 + LEADS, freq="h", tz="UTC")
         names = [f"simulated-{self.seed}-{number}" for number in range(self.stations)]
         observations, forecasts = [], []
-        for number, name in enumerate(names):
+        for name, number in sorted(zip(names, range(self.stations), strict=True)):
             # Each series has its own stream, so a later end only appends rows.
             streams = np.random.default_rng([self.seed, number])
             weather = _weather(times, streams)

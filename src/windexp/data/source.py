@@ -37,4 +37,5 @@ class Source(BaseModel, ABC):
         return pd.Timestamp.now("UTC")
 
     def reading(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude=self.locating_settings, exclude_defaults=True)
+        settings = self.model_dump(mode="json", exclude=self.locating_settings, exclude_defaults=True)
+        return {"source": type(self).__name__, **settings}

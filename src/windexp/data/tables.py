@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,7 @@ POSSIBLE = {
     "longitude": (-180, 360),
 }
 DEFAULT_SENSOR_HEIGHT = 10.0
+CHUNK_ROWS = 500_000  # work on larger tables goes in pieces, as its copies would not fit in memory
 MAX_YEARS = 60
 MAX_STATION_HOURS = 20_000_000
 
@@ -68,12 +70,15 @@ class Tables:
         last = max(self.observations.time.max(), self.forecasts.valid_time.max())
         check_extent(first, last, len(self.stations))
 
+    @cached_property
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
         for name in KEYS:
             table = getattr(self, name).sort_index(axis=1)
             digest.update(repr(list(table.columns)).encode())
-            digest.update(pd.util.hash_pandas_object(table, index=False).to_numpy().tobytes())
+            for start in range(0, len(table), CHUNK_ROWS):
+                rows = table.iloc[start : start + CHUNK_ROWS]
+                digest.update(pd.util.hash_pandas_object(rows, index=False).to_numpy().tobytes())
         return digest.hexdigest()[:16]
 
     def save(self, folder: Path) -> None:
@@ -114,11 +119,14 @@ def check_table(name: str, table: pd.DataFrame) -> pd.DataFrame:
     columns = {key: _key_column(name, table[key]) for key in keys}
     for column in sorted(value_columns(table)):
         if pd.api.types.is_numeric_dtype(table[column]):
-            columns[column] = table[column].astype(float).mask(_impossible(table[column]))
+            values, impossible = table[column].astype(float), _impossible(table[column])
+            columns[column] = values.mask(impossible) if impossible.any() else values
         elif column in POSSIBLE:
             raise WindexpError(f"The {column} column of the {name} table holds text. Store it as numbers.")
-    table = pd.DataFrame(columns)
-    if (repeated := table.duplicated(keys)).any():
+    table = pd.DataFrame(columns, copy=False).reset_index(drop=True)
+    if (_compared_with_previous(table[keys]) < 0).any():
+        table = table.sort_values(keys, ignore_index=True)
+    if (repeated := _compared_with_previous(table[keys]) == 0).any():
         raise WindexpError(
             f"The {name} table has {repeated.sum()} duplicate key(s), first {_describe(table[repeated], keys)}. "
             "Keep one row for each."
@@ -128,7 +136,18 @@ def check_table(name: str, table: pd.DataFrame) -> pd.DataFrame:
             f"{backwards.sum()} forecast(s) are valid before their run starts, first "
             f"{_describe(table[backwards], keys)}. Check that init_time and valid_time are not swapped."
         )
-    return table.sort_values(keys, ignore_index=True)
+    return table
+
+
+def _compared_with_previous(keys: pd.DataFrame) -> np.ndarray:
+    """1 where a row's key is above the previous row's, 0 where it is the same and -1 where it is below."""
+    order = np.zeros(len(keys), np.int8)
+    order[:1] = 1
+    for _, column in keys.items():
+        later, earlier = column.array[1:], column.array[:-1]
+        own = np.asarray(later > earlier, np.int8) - np.asarray(later < earlier, np.int8)
+        order[1:] = np.where(order[1:] == 0, own, order[1:])
+    return order
 
 
 def _describe(rows: pd.DataFrame, keys: list[str]) -> str:

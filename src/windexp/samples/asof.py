@@ -13,7 +13,7 @@ import pandas as pd
 from pydantic import BaseModel
 from scipy.ndimage import minimum_filter1d
 
-from windexp.data.tables import Tables, value_columns
+from windexp.data.tables import CHUNK_ROWS, Tables, value_columns
 from windexp.data.wind import with_components
 from windexp.samples.hours import hourly_observations, hourly_runs, to_hours
 
@@ -70,21 +70,20 @@ class AsOf:
         self.schema = schema
         self.stations = tables.stations.set_index("station")
         observations = hourly_observations(tables.observations.reindex(columns=["station", "time", *schema.observed]))
-        self.observed_variables = [column for column in observations if column not in ("station", "hour")]
-        edges = [*observations.hour.agg(["min", "max"]).dropna(), *([] if until is None else [until])]
+        self.observed_variables = [column for column in observations if column not in ("station", "epoch_hour")]
+        edges = [*observations.epoch_hour.agg(["min", "max"]).dropna(), *([] if until is None else [until])]
         # The first day stays empty: look-ups before the grid land in it.
         self.start = int(min(edges)) // 24 * 24 - 24
         self.hours = np.arange(self.start, int(max(edges)) // 24 * 24 + 24)
         self.grid = np.full((len(self.stations), len(self.hours), len(self.observed_variables)), np.nan)
-        self.grid[self.positions(observations.station), observations.hour - self.start] = observations[
+        self.grid[self.positions(observations.station), observations.epoch_hour - self.start] = observations[
             self.observed_variables
         ]
         self.measured_speed = self.grid[..., self.observed_variables.index("wind_speed")].copy()
         self._measured_wind = self._mask_stuck_wind()
         forecasts = tables.forecasts.reindex(columns=["station", "model", "init_time", "valid_time", *schema.forecast])
-        forecasts = with_components(forecasts.dropna(subset="wind_speed"))
-        self.forecast_variables = value_columns(forecasts)
-        self.runs = [self._runs(forecasts[forecasts.model == model]) for model in schema.weather_models]
+        self.forecast_variables = value_columns(with_components(forecasts.head(0)))
+        self.runs = [self._runs(forecasts, model) for model in schema.weather_models]
 
     def _mask_stuck_wind(self) -> dict[str, np.ndarray]:
         """Hide the wind from inputs once the speed has stood still for a day. Returns the grids as they were."""
@@ -98,16 +97,29 @@ class AsOf:
         return measured
 
     def positions(self, stations: pd.Series) -> np.ndarray:
-        return self.stations.index.get_indexer(stations).astype(np.int64)
+        codes, names = stations.factorize()
+        return self.stations.index.get_indexer(names).astype(np.int64)[codes]
 
-    def _runs(self, rows: pd.DataFrame) -> Runs:
+    def _runs(self, forecasts: pd.DataFrame, model: str) -> Runs:
+        own = np.flatnonzero((forecasts.model == model) & forecasts.wind_speed.notna())
+        # Pieces end where a station does, so that they stay in order.
+        station_starts = np.flatnonzero(forecasts.station.array[1:] != forecasts.station.array[:-1]) + 1
+        cuts = np.searchsorted(own, station_starts)
+        cuts = cuts[np.diff(cuts // CHUNK_ROWS, prepend=0) > 0]
+        pieces = [self._hourly(with_components(forecasts.iloc[rows])) for rows in np.split(own, cuts)]
+        nothing = np.full((1, len(self.forecast_variables)), np.nan, np.float32)
+        pieces.append(Runs(np.array([np.iinfo(np.int64).max]), nothing))
+        return Runs(
+            np.concatenate([piece.keys for piece in pieces]), np.concatenate([piece.values for piece in pieces])
+        )
+
+    def _hourly(self, rows: pd.DataFrame) -> Runs:
         station, init = self.positions(rows.station), to_hours(rows.init_time)
         run = np.cumsum((np.diff(station, prepend=-1) != 0) | (np.diff(init, prepend=-1) != 0))
         row, valid, values = hourly_runs(run, to_hours(rows.valid_time), rows[self.forecast_variables].to_numpy("f4"))
         keys = _pack(station[row], valid, np.ceil(init[row] + self.schema.delay_hours).astype(np.int64))
         order = np.argsort(keys, kind="stable")
-        nothing = np.full((1, values.shape[1]), np.nan, np.float32)
-        return Runs(np.append(keys[order], np.iinfo(np.int64).max), np.concatenate([values[order], nothing]))
+        return Runs(keys[order], values[order])
 
     def bulletins(self, station: np.ndarray, issue: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each weather model's newest published values [model, row, variable], and their age in hours [model, row]."""

@@ -29,7 +29,7 @@ def to_times(hours: np.ndarray) -> pd.DatetimeIndex:
 def hourly_observations(observations: pd.DataFrame) -> pd.DataFrame:
     """Means (the gust's maximum) by station and hour. Readings of 10:10 to 11:00 count as 11:00, never earlier."""
     table = with_components(observations)
-    hour = pd.Series(np.ceil(to_hours(table.time)).astype(np.int64), table.index, name="hour")
+    hour = pd.Series(np.ceil(to_hours(table.time)).astype(np.int64), table.index, name="epoch_hour")
     how = {column: "max" if column == "wind_gust" else "mean" for column in value_columns(table)}
     return table.groupby([table.station, hour]).agg(how).reset_index()
 

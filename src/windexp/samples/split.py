@@ -16,6 +16,7 @@ UtcTime = Annotated[
 ]
 
 MIN_DAYS = 60
+MIN_PERIOD_DAYS = 10
 # The share of the record, and the most days, of each period that a derived split sets aside.
 DERIVED = {"test": (0.15, 365), "calibration": (0.10, 90), "validation": (0.20, 365)}
 
@@ -80,6 +81,8 @@ class Split(BaseModel, frozen=True):
                 f"Only {len(days)} days have both observations and usable forecasts, and a split needs {MIN_DAYS}. "
                 "Add data, check site.delay_hours, or set the periods yourself with split=dates."
             )
-        lengths = np.cumsum([min(round(share * len(days)), most) for share, most in DERIVED.values()])
+        lengths = np.cumsum(
+            [np.clip(round(share * len(days)), MIN_PERIOD_DAYS, most) for share, most in DERIVED.values()]
+        )
         test, calibration, validation, end = to_times(24 * np.append(days[-lengths], days[-1] + 1)).to_pydatetime()
         return cls(validation_start=validation, calibration_start=calibration, test_start=test, test_end=end)

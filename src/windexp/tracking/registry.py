@@ -21,6 +21,11 @@ class Version:
     run_id: str
     tags: dict[str, str]
 
+    @property
+    def identity(self) -> str:
+        """What the ledger knows it by. Numbers are given out again after a deletion, and differ between stores."""
+        return self.tags.get("identity", self.run_id)
+
     def __str__(self) -> str:
         return f"{self.name} version {self.number}"
 

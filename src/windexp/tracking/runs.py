@@ -3,17 +3,16 @@
 import json
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from mlflow.entities import Metric, Param, Run
-from mlflow.exceptions import MlflowException
 
 from windexp.errors import WindexpError
-from windexp.tracking.store import FORMAT, Store, without_secrets
+from windexp.tracking.store import FORMAT, STORE_FAULTS, Store, without_secrets
 
 PREFIX = "windexp."
 
@@ -69,7 +68,8 @@ class Runs:
             self.client.log_batch(run_id, params=[Param(key, str(value)) for key, value in params.items()])
             yield run_id
         except BaseException as error:
-            with suppress(MlflowException):
+            # A store that has just failed is not waited for a second time.
+            if not isinstance(error, STORE_FAULTS):
                 self.tag(run_id, stopped_by=without_secrets(f"{type(error).__name__}: {error}")[:1000])
                 self.client.set_terminated(run_id, "FAILED" if isinstance(error, Exception) else "KILLED")
             raise

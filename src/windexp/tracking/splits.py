@@ -40,11 +40,14 @@ class Splits:
     def all(self) -> list[PinnedSplit]:
         return self._own(self.ledger.entries())
 
+    def find(self, split: Split, snapshot: str) -> PinnedSplit:
+        return next(pinned for pinned in self.all() if (pinned.split, pinned.snapshot) == (split, snapshot))
+
     def pin(
         self, origin: str, split: Split, tables: Tables, reading: dict[str, Any], first_target: datetime
     ) -> PinnedSplit:
         """Jobs that pin the same split at once all get the same one."""
-        snapshot, store = tables.fingerprint(), self.ledger.store
+        snapshot, store = tables.fingerprint, self.ledger.store
         span = Span(sorted(tables.observations.station.unique()), first_target, split.test_start)
         # Each writer uploads to a folder of its own, so that nobody reads a snapshot while it is being written.
         path = f"snapshots/{snapshot}/{uuid.uuid4().hex}"

@@ -27,6 +27,10 @@ STORE_FAULTS = (MlflowException, SQLAlchemyError, requests.RequestException)
 def store_uri() -> str:
     if uri := os.environ.get("MLFLOW_TRACKING_URI"):
         return SQLITE + Path(uri.removeprefix(SQLITE)).resolve().as_posix() if uri.startswith(SQLITE) else uri
+    return local_uri()
+
+
+def local_uri() -> str:
     here = Path.cwd()
     folder = next((parent for parent in (here, *here.parents) if (parent / "mlruns").is_dir()), here)
     return SQLITE + (folder / "mlruns" / "mlflow.db").as_posix()

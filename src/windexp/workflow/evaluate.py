@@ -13,6 +13,7 @@ from windexp.progress import progress
 from windexp.samples.asof import AsOf, Schema
 from windexp.samples.dataset import Dataset, observed_table
 from windexp.samples.history import History
+from windexp.samples.split import Split
 from windexp.tracking.openings import check_opening, open_test
 from windexp.tracking.registry import Version
 from windexp.tracking.splits import PinnedSplit
@@ -37,14 +38,13 @@ def newest_selection(site: Site) -> Version:
 
 def evaluate(site: Site, version: Version, tables: Tables | None = None) -> str:
     """The id of the run that holds the version's test result, which is computed only the first time."""
-    # The version's own run names it: a deleted model's version numbers are given out again.
-    identity, reason = version.run_id, site.config.reuse_reason
+    identity, reason = version.identity, site.config.reuse_reason
     runs = site.runs.of_study(version.tags["study"])
     if run := runs.newest_finished(kind="evaluation", evaluates=identity):
         log.info(f"{version} has been evaluated: this is the stored result.")
         return run.id
     selection = site.runs.read_json(version.run_id, SELECTION)
-    pinned = site.splits.all()[selection["split"]["number"] - 1]
+    pinned = site.splits.find(Split.model_validate(selection["split"]), selection["snapshot"])
     site.declare_if_seen(pinned)
     check_opening(site.ledger.entries(), pinned.test_span, identity, reason)
     progress("Forecasting the test period")

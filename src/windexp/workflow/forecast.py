@@ -48,6 +48,11 @@ def forecast(site: Site) -> Forecast:
             f"The issue time {issue_time:%Y-%m-%d %H:%M} UTC has not come yet. Leave issue_time out for now."
         )
     issues = pd.DataFrame(model.predictor.stations)[["station"]].assign(issue_time=issue_time)
+    if not issues.station.isin(tables.stations.station).any():
+        raise WindexpError(
+            f"{version} is for {', '.join(issues.station[:3])}, which this data lacks. Give `forecast` the "
+            "site of its study."
+        )
     methods = [method for method in (SELECTED, "raw") if method in model.predictor.methods]
     forecasts = model.forecast(tables.observations, tables.forecasts, issues, (), methods)
     table, raw = forecasts[SELECTED], forecasts.get("raw", forecasts[SELECTED].head(0))

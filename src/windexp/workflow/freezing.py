@@ -38,6 +38,8 @@ def freeze(dataset: Dataset, ranking: Ranking, settings: CalibrationSettings, si
             if all(forecasters[name].covers(hours) for name in option):
                 served[SELECTED].setdefault(hours, option)
                 break
+        if closest in served.get("raw", {}):  # so that every issued hour can be verified beside it
+            served["raw"].setdefault(hours, served["raw"][closest])
 
     progress("Calibrating")
     distinct = list({tuple(option): option for options in served.values() for option in options.values()}.values())

@@ -184,7 +184,8 @@ def _example(study: Study, predictor: Predictor) -> pd.DataFrame:
     """A small request from the calibration period."""
     target = study.dataset.samples("calibration", predictor.scored_horizons[:1]).inputs.keys().iloc[-1:]
     station, issue, valid = target[["station", "issue_time", "valid_time"]].iloc[0]
-    observations, forecasts = (t[t.station == station] for t in (study.tables.observations, study.tables.forecasts))
+    tables = study.tables
+    observations, forecasts = (t[t.station == station] for t in (tables.observations, tables.forecasts))
     published = forecasts.init_time <= issue - pd.Timedelta(hours=predictor.tables.delay_hours)
     near = (forecasts.valid_time - valid).abs() <= pd.Timedelta(hours=6)
     observations = observations[observations.time <= issue].tail(EXAMPLE_OBSERVATIONS)

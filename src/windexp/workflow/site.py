@@ -56,8 +56,12 @@ class Study:
 
     site: Site
     pinned: PinnedSplit
-    tables: Tables
     dataset: Dataset
+
+    @property
+    def tables(self) -> Tables:
+        """Read again when asked for: training does not need them, and they are its largest object."""
+        return self.site.splits.snapshot(self.pinned)
 
     @property
     def data_key(self) -> str:
@@ -99,10 +103,12 @@ def start_study(config: Config, horizons: Sequence[int]) -> Study:
     current = read_source(config)
     site = Site(config, Store(create=True))
     pinned = _applicable_split(site)
-    stale = pinned and config.split.new_snapshot and pinned.snapshot != current.fingerprint()
+    stale = pinned and config.split.new_snapshot and pinned.snapshot != current.fingerprint
     if config.split.kind == "next" and (split := _next_split(site, current)):
         return _announced(_on_new_snapshot(site, "next", split, current, horizons))
-    if pinned is None:
+    if pinned is None or (
+        pinned.reading != source.reading() and set(pinned.stations).isdisjoint(current.stations.station)
+    ):
         split = config.split.dates() if config.split.kind == "dates" else None
         return _announced(_on_new_snapshot(site, config.split.kind, split, current, horizons))
     if stale or pinned.reading != source.reading():
@@ -122,7 +128,7 @@ def _next_split(site: Site, tables: Tables) -> Split | None:
     if end >= enough:
         return splits[-1].split.followed_by(start, end)
     unopened = splits[-1].test_span in unopened_tests(entries)
-    if splits[-1].origin == "next" and (unopened or splits[-1].snapshot == tables.fingerprint()):
+    if splits[-1].origin == "next" and (unopened or splits[-1].snapshot == tables.fingerprint):
         return None
     raise WindexpError(
         f"A new test starts on {start:%Y-%m-%d} and needs {site.config.split.min_test_days} days, but the data ends on "
@@ -163,7 +169,7 @@ def _applicable_split(site: Site) -> PinnedSplit | None:
 
 def on_snapshot(site: Site, pinned: PinnedSplit, current: Tables | None) -> Study:
     tables = snapshot_tables(site, pinned, current)
-    return Study(site, pinned, tables, Dataset(history_of(tables, site.config), pinned.split))
+    return Study(site, pinned, Dataset(history_of(tables, site.config), pinned.split))
 
 
 def _on_new_snapshot(site: Site, origin: str, split: Split | None, tables: Tables, horizons: Sequence[int]) -> Study:
@@ -177,7 +183,7 @@ def _on_new_snapshot(site: Site, origin: str, split: Split | None, tables: Table
         log.warning(f"`windexp inspect` lists {len(suspicions) - MAX_SUSPICIONS_SHOWN} more suspicions.")
     dataset.require_targets(horizons)
     pinned = site.splits.pin(origin, dataset.split, tables, site.config.site.source.reading(), to_times(hours[:1])[0])
-    return Study(site, pinned, tables, dataset)
+    return Study(site, pinned, dataset)
 
 
 def _announced(study: Study) -> Study:
@@ -191,14 +197,12 @@ def _announced(study: Study) -> Study:
 
 def snapshot_tables(site: Site, pinned: PinnedSplit, current: Tables | None) -> Tables:
     """The pinned data, with a word on how the source differs from it by now."""
-    if current is not None and current.fingerprint() == pinned.snapshot:
+    if current is not None and current.fingerprint == pinned.snapshot:
         return current
     snapshot = site.splits.snapshot(pinned)
-    if current is None:
+    if current is None or pinned.reading != site.config.site.source.reading():
         return snapshot
-    if pinned.reading == site.config.site.source.reading() and set(pinned.stations).isdisjoint(
-        current.stations.station
-    ):
+    if set(pinned.stations).isdisjoint(current.stations.station):
         raise WindexpError(
             f"The site {site.name} in this store has other stations ({', '.join(pinned.stations[:3])}). "
             "Give this data a name of its own with site.name."

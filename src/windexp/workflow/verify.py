@@ -69,7 +69,7 @@ def _verifiable(site: Site) -> pd.DataFrame:
     observations = read_source(site.config).observations
     hourly = hourly_observations(observations[["station", "time", "wind_speed"]])
     # The newest hour of a ten-minute logger may still be filling.
-    hourly = hourly.assign(valid_time=to_times(hourly.hour), observed_wind_speed=hourly.wind_speed)
+    hourly = hourly.assign(valid_time=to_times(hourly.epoch_hour), observed_wind_speed=hourly.wind_speed)
     hourly = hourly[hourly.valid_time <= observations.time.max()][["station", "valid_time", "observed_wind_speed"]]
     table = table[table.out_of_sample].merge(hourly).dropna(subset=["observed_wind_speed", "raw_wind_speed"])
     for span in unopened_tests(site.ledger.entries()):
@@ -87,6 +87,8 @@ def _verifiable(site: Site) -> pd.DataFrame:
 def _expected_gain(site: Site) -> float:
     """The champion's gain over the raw forecast on its test or, if it has had none, on validation."""
     version = site.registry.get("champion")
-    evaluation = site.runs.of_study(version.tags["study"]).newest_finished(kind="evaluation", evaluates=version.run_id)
+    evaluation = site.runs.of_study(version.tags["study"]).newest_finished(
+        kind="evaluation", evaluates=version.identity
+    )
     table = site.runs.read_table(evaluation.id if evaluation else version.run_id, COMPARISON)
     return Comparison(table).gain(SELECTED, "raw", "mae").gain if (table.method == "raw").any() else 0.0

@@ -1,0 +1,65 @@
+"""Carrying one store's ledger, snapshots and champions over to another. Repeating it copies only what is new."""
+
+import logging
+
+from windexp.tracking.ledger import Entry, Ledger
+from windexp.tracking.registry import Registry, Version
+from windexp.tracking.runs import Runs
+from windexp.tracking.store import Store
+
+log = logging.getLogger(__name__)
+
+
+def migrate(source: Store, target: Store) -> None:
+    """The ledger goes first: a model must never arrive without the record of the tests that it has seen."""
+    old, new = Ledger(source), Ledger(target)
+    entries, known = old.entries(), {entry.get("copy_of", entry["id"]) for entry in new.entries()}
+    missing = [entry for entry in entries if entry.get("copy_of", entry["id"]) not in known]
+    for entry in missing:
+        if entry["kind"] == "split":
+            with source.download(old.run_id, entry["path"]) as folder:
+                target.client.log_artifacts(new.run_id, str(folder), entry["path"])
+        _append_copy(new, entry)
+    log.info(f"Copied {len(missing)} of {len(entries)} records of splits and test periods.")
+    for site in sorted({entry["site"] for entry in entries if entry["kind"] == "split"}):
+        if "champion" in Registry(source, site).aliases():
+            _copy_champion(source, target, site)
+
+
+def _append_copy(ledger: Ledger, entry: Entry) -> None:
+    copy = {key: value for key, value in entry.items() if key != "id"} | {"copy_of": entry.get("copy_of", entry["id"])}
+
+    def numbered(entries: list[Entry]) -> Entry:
+        if entry["kind"] != "split":
+            return copy
+        return copy | {"number": 1 + sum(e["kind"] == "split" and e["site"] == entry["site"] for e in entries)}
+
+    ledger.append(numbered)
+
+
+def _copy_champion(source: Store, target: Store, site: str) -> None:
+    champion, registry = Registry(source, site).get("champion"), Registry(target, site)
+    old, new = (Runs(store, site, champion.tags["study"]) for store in (source, target))
+    version: Version | None = next((v for v in registry.versions() if v.identity == champion.identity), None)
+    if version is not None and registry.aliases():
+        log.info(f"{champion} is there already, as version {version.number}.")
+        return
+    if version is None:
+        if evaluation := old.newest_finished(kind="evaluation", evaluates=champion.identity):
+            _copy_run(old, new, evaluation.id)
+        tags = champion.tags | {"identity": champion.identity}
+        version = registry.register(
+            _copy_run(old, new, champion.run_id), tags, f"Copied from a local store, where it was {champion}."
+        )
+    if new.newest_selection() is None:
+        new.set_newest_selection(version.number)
+    log.info(f"{champion} is now version {version.number} there, and the {registry.announce(version)}.")
+
+
+def _copy_run(old: Runs, new: Runs, run_id: str) -> str:
+    run = old.get(run_id)
+    with new.start(run.name, run.tags, old.client.get_run(run_id).data.params) as copy:
+        new.log_metrics(copy, ((name, value, 0) for name, value in run.metrics.items()))
+        with old.store.download(run_id, "") as folder:
+            new.client.log_artifacts(copy, str(folder))
+    return copy
