@@ -1,5 +1,6 @@
 """Run a command beside a Ray head and worker. Meant for a network namespace of its own, with only loopback."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -9,7 +10,8 @@ from pathlib import Path
 
 from helpers import wait_until
 
-ADDRESS = "127.0.0.1:6379"
+HOST = "127.0.0.2"  # Ray would swap 127.0.0.1 for the address of the machine
+ADDRESS = f"{HOST}:6379"
 
 
 def main(command):
@@ -17,13 +19,13 @@ def main(command):
     folder, nodes = Path(tempfile.mkdtemp()), []
     # Without this file, Ray asks the cloud providers' metadata services where it is, even with its statistics off.
     (folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-    local = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0", "PYTHONUNBUFFERED": "1"}
+    local = {"RAY_USAGE_STATS_ENABLED": "0", "PYTHONUNBUFFERED": "1"}
     environment = os.environ | local | {"HOME": str(folder), "RAY_AUTH_MODE": "token"}
     start = [
         Path(sys.executable).with_name("ray"),
         "start",
         "--block",
-        "--node-ip-address=127.0.0.1",
+        f"--node-ip-address={HOST}",
         "--object-store-memory=80000000",
     ]
     # The head has no processors, so that every job has to go to the worker.
@@ -35,11 +37,13 @@ def main(command):
             with log.open("w") as file:
                 output = {"stdout": file, "stderr": file, "start_new_session": True}
                 nodes.append(subprocess.Popen([*start, *options], env=environment, cwd=folder, **output))
-            wait_until(lambda log=log: "Ray runtime started" in log.read_text())
-        return subprocess.call([*command, f"hydra.launcher.ray.init.address={ADDRESS}"], env=environment, timeout=400)
+            wait_until(lambda log=log: "Ray runtime started" in log.read_text() or nodes[-1].poll())
+            assert nodes[-1].poll() is None, log.read_text()
+        return subprocess.call([*command, f"hydra.launcher.ray.init.address={ADDRESS}"], env=environment, timeout=200)
     finally:
         for node in reversed(nodes):
-            os.killpg(node.pid, signal.SIGKILL)
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(node.pid, signal.SIGKILL)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from hydra import initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
 from omegaconf import DictConfig
 
-from windexp.cli.configuration import CONF, Arguments, config_errors, group_of
+from windexp.cli.configuration import CONF, Arguments, config_errors, group_of, key_of
 from windexp.errors import WindexpError
 from windexp.tracking.store import STORE_FAULTS, Store, store_errors
 from windexp.workflow.config import Config, Job
@@ -54,6 +54,9 @@ def _launch(study: Study, jobs: Sequence[Job], launcher: Arguments) -> list[Outc
     task = partial(_work, site.config.model_dump_json(), site.store.uri, study.pinned.number, list(jobs))
     with tempfile.TemporaryDirectory() as scratch, initialize_config_dir(str(CONF), version_base="1.3"):
         overrides = [*launcher.overrides(), f"+job=range({len(jobs)})", f"hydra.sweep.dir='{scratch}'"]
+        if "hydra.launcher.ray.init.address" in map(key_of, overrides):
+            # The launcher's default for this is one that Ray refuses for a running cluster.
+            overrides.append("++hydra.launcher.ray.init.object_store_memory=null")
         hydra = GlobalHydra.instance().hydra
         assert hydra is not None
         with config_errors():

@@ -20,7 +20,7 @@ from windexp.samples.inputs import Inputs, feature_history_hours
 from windexp.samples.rows import Rows
 
 SELECTED = "selected"
-CHUNK_ROWS = 60_000
+PREDICTION_ROWS = 60_000
 
 
 class Recipe(BaseModel):
@@ -42,7 +42,7 @@ class Members:
 
     def blend(self, weights: dict[str, float], rows: Rows) -> Quantiles:
         chunks = []
-        for codes in np.array_split(rows.codes, len(rows) // CHUNK_ROWS + 1):
+        for codes in np.array_split(rows.codes, len(rows) // PREDICTION_ROWS + 1):
             parts = [(weight, self._predict(member, codes.tobytes())) for member, weight in weights.items()]
             chunks.append({target: sum(weight * part[target] for weight, part in parts) for target in parts[0][1]})
         return {target: np.concatenate([chunk[target] for chunk in chunks]) for target in chunks[0]}

@@ -49,7 +49,9 @@ def _wind(canvas: Canvas, observations: pd.DataFrame) -> Figure:
         rose = figure.add_subplot(1, 2, 2, polar=True, theta_offset=np.pi / 2, theta_direction=-1)
         placeholder.remove()
         speed, width = blowing.wind_speed * canvas.factor, 360 / ROSE_SECTORS
-        edges = np.unique([0, *speed.quantile([0.25, 0.5, 0.75, 0.95]).round(1), np.inf])
+        edges = np.unique(
+            [np.floor(10 * CALM * canvas.factor) / 10, *speed.quantile([0.25, 0.5, 0.75, 0.95]).round(1), np.inf]
+        )
         counts, _, _ = np.histogram2d(
             (blowing.wind_direction + width / 2) % 360, speed, [np.linspace(0, 360, ROSE_SECTORS + 1), edges]
         )

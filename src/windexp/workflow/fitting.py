@@ -9,7 +9,7 @@ import pandas as pd
 from windexp.errors import WindexpError
 from windexp.models.base import CurvePoint, Forecaster, Training
 from windexp.models.predictions import predictions_table
-from windexp.models.predictor import Members
+from windexp.models.predictor import PREDICTION_ROWS
 from windexp.progress import progress
 from windexp.samples.dataset import Dataset
 from windexp.workflow.config import Job
@@ -40,10 +40,18 @@ def fit_job(dataset: Dataset, job: Job, watch: Callable[[CurvePoint], None] = la
     stopping = stopping.subset((rows.issue // 24 + rows.station) % (len(rows) // MAX_STOPPING_ROWS + 1) == 0)
     forecaster.fit(dataset.samples("train", trained_on), stopping, training)
     inputs = dataset.samples("validation", job.horizon.hours).inputs
-    quantiles = Members({"own": forecaster}, dataset.history).blend({"own": 1}, inputs.rows)
-    if not all(np.isfinite(values).all() for values in quantiles.values()):
+    count = len(inputs) // PREDICTION_ROWS + 1
+    pieces = (
+        [inputs]
+        if count == 1
+        else (inputs.at(inputs.rows[own]) for own in np.array_split(np.arange(len(inputs)), count))
+    )
+    table = pd.concat(
+        [predictions_table(piece.keys(), forecaster.predict(piece)) for piece in pieces], ignore_index=True
+    )
+    if not all(np.isfinite(table[column]).all() for column in table if column.startswith("wind_")):
         raise WindexpError("The model gave missing or infinite predictions. Check its settings.")
-    return Fit(training.sizes, training.curve, predictions_table(inputs.keys(), quantiles))
+    return Fit(training.sizes, training.curve, table)
 
 
 def refit_job(dataset: Dataset, job: Job, sizes: dict[str, int]) -> Forecaster:

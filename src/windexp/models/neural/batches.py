@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from windexp.models.design import Scaler
 from windexp.samples.inputs import Windows
 
-PREDICTION_ROWS = 2048
+BATCH_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Batches:
         return self.inputs(rows), torch.from_numpy(self.residuals[rows])
 
     def in_order(self) -> list[slice]:
-        return [slice(start, start + PREDICTION_ROWS) for start in range(0, len(self), PREDICTION_ROWS)]
+        return [slice(start, start + BATCH_ROWS) for start in range(0, len(self), BATCH_ROWS)]
 
     def shuffled(self, random: np.random.Generator, size: int) -> Iterator[np.ndarray]:
         """Endless batches. Rows that share a window stay together, so that it is encoded once."""
