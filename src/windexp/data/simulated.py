@@ -67,13 +67,20 @@ class Simulated(Source):
             shifted = times >= pd.Timestamp(self.shift_from or self.end, tz="UTC")
             sensor = _observe(weather, streams, np.where(shifted, self.shift_factor, 1))
             observations.append(sensor.iloc[: days * 24].dropna(thresh=2).assign(station=name))
-            forecasts += [runs.assign(station=name) for runs in _forecast(weather, days, streams)]
+            # As categories, the names take little memory until the pieces are joined.
+            forecasts += [
+                runs.assign(station=_repeated(name, names, len(runs))) for runs in _forecast(weather, days, streams)
+            ]
         stations = pd.DataFrame({"station": names, "latitude": 45 + 0.01 * np.arange(self.stations)})
         return Tables.checked(
             pd.concat(observations, ignore_index=True),
             pd.concat(forecasts, ignore_index=True),
             stations.assign(longitude=4.0, elevation=400.0),
         )
+
+
+def _repeated(name: str, names: list[str], count: int) -> pd.Categorical:
+    return pd.Categorical.from_codes(np.full(count, names.index(name)), names)
 
 
 def _red_noise(streams: np.random.Generator, shape: int | tuple[int, int], memory_hours: float) -> np.ndarray:
@@ -138,7 +145,11 @@ def _forecast(weather: pd.DataFrame, days: int, streams: np.random.Generator) ->
                 "pressure": pressure,
             }
         ).round(2)
-        table = table.assign(model=model.name, init_time=weather.index[run * 24], valid_time=truth.index)
+        table = table.assign(
+            model=_repeated(model.name, [m.name for m in WEATHER_MODELS], len(table)),
+            init_time=weather.index[run * 24],
+            valid_time=truth.index,
+        )
         archived = (_red_noise(streams, days, 0.1) < 2.1)[run] & (run >= model.first_day)
         tables.append(table[archived])
     return tables

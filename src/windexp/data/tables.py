@@ -160,7 +160,8 @@ def _key_column(name: str, column: pd.Series) -> pd.Series:
             f"{column.isna().sum()} row(s) of the {name} table have no {column.name}. Fill or drop them."
         )
     if column.name in TEXT_COLUMNS:
-        return column.astype(str)
+        codes, names = column.factorize()
+        return pd.Series(names.astype(str).take(codes), column.index)
     if not pd.api.types.is_datetime64_any_dtype(column):
         raise WindexpError(f"The {column.name} column of the {name} table holds no times. Store it as UTC timestamps.")
     in_utc = column.dt.tz_localize("UTC") if column.dt.tz is None else column.dt.tz_convert("UTC")
