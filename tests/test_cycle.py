@@ -58,6 +58,16 @@ def test_verification_shows_no_score_on_an_unopened_test(project):
     assert not (project.folder / "outputs/mast/verify.json").exists()
     project.run("evaluate", *SITE)
     assert "1 forecasts (1 replayed)" in project.run("verify", *SITE).out
+    project.run("study", *LIGHT, *dates(), "model=emos", "evaluate=false")
+    issue(project, [*SITE, "version=2"], "2024-07-01", 1)
+    assert "not been opened for their version" in project.run("verify", *SITE).out
+    assert {row["version"] for row in project.output("verify.json")["scores"]} == {"1"}
+
+
+def test_a_forecast_needs_the_units_of_its_study(project):
+    project.run("study", *LIGHT, "model=raw", "evaluate=false", "site.observations.units=knots")
+    assert "site.observations.units=knots" in project.refused("forecast", *SITE, "issue_time=2024-07-01")
+    project.run("forecast", *SITE, "issue_time=2024-07-01", "site.observations.units=knots")
 
 
 def test_a_forecast_says_what_was_missing_and_fails_without_any_run(project, tables):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from windexp.data.cells import parse_numbers, parse_times
 from windexp.data.files import Files
+from windexp.data.previous_runs import from_json
 from windexp.errors import WindexpError
 
 CLEAN = "station,time,wind_speed,pressure\n007,2025-01-12 23:00,3.5,1013.2\n007,2025-01-13 00:00,,998.0\n"
@@ -42,6 +43,7 @@ def read(folder, observations, **layout):
         CLEAN.replace("1013.2", '"1,013.2"'),
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace("wind_speed", "Wind speed [km/h]").replace("3.5", "12.6"),
+        CLEAN.replace("station,", "day,station,").replace("007,", "13.01.2025,007,"),
         CLEAN.replace("station,", "").replace("007,", ""),
     ],
 )
@@ -64,6 +66,7 @@ def test_files_as_people_save_them_read_alike(tmp_path, text):
         (CLEAN.replace("pressure", "wind_speed"), "stands twice"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (CLEAN.replace("wind_speed", "wind_speed (bft)"), "'bft' is not a known unit"),
+        (CLEAN.replace("2025-", "25-"), "year first or last"),
         ("", "no line names the columns"),
     ],
 )
@@ -154,3 +157,20 @@ def test_open_meteo_exports_give_their_own_units_and_offset(tmp_path, name, text
         utc("2025-01-13"),
     )
     assert row.wind_speed == speed
+
+
+def test_an_empty_wind_level_is_not_filled_from_another_height():
+    answer = json.loads(ANSWER)
+    answer["hourly"]["wind_speed_100m_previous_day2"] = [None]
+    assert from_json(answer, "gfs", 100).empty
+
+
+def test_a_run_in_local_time_keeps_its_repeated_hour(tmp_path):
+    read(tmp_path, CLEAN)
+    rows = [f"a,2025-10-25 12:00,2025-10-26 0{hour}:00,{speed},90" for speed, hour in enumerate((1, 2, 2, 3))]
+    (tmp_path / "forecasts.csv").write_text(
+        "\n".join(["model,init_time,valid_time,wind_speed,wind_gust_direction", *rows])
+    )
+    table = Files(path=tmp_path, forecasts={"timezone": "Europe/Paris", "units": "km/h"}).read().forecasts
+    assert table.valid_time.dt.hour.tolist() == [23, 0, 1, 2]
+    assert table.wind_speed.is_monotonic_increasing and (table.wind_gust_direction == 90).all()

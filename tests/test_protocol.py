@@ -151,3 +151,24 @@ def test_promotion_rolls_forward_and_back_and_loses_nothing_silently(project):
 @pytest.mark.parametrize("command", ["select", "evaluate", "forecast"])
 def test_a_step_out_of_order_names_the_one_before(project, command):
     assert "Run `windexp" in project.refused(command, *SITE)
+
+
+def test_a_failed_job_or_other_dates_leave_the_test_closed(project):
+    diverging = ["model=mlp", "model.max_epochs=1", "model.learning_rate=1e30,0.003"]
+    assert "the test stays closed" in project.refused("study", *LIGHT, *dates(), *diverging)
+    assert "selected on other dates" in project.refused("evaluate", *SITE, *dates(test_end="2024-07-10"))
+    assert not project.runs("evaluation")
+
+
+def test_a_stored_result_outlasts_selecting_again_and_takes_a_late_declaration(project):
+    project.run(*FIRST)
+    project.run("select", *LIGHT, *dates())
+    assert project.output("metrics.json")["period"] == "test"
+    project.run("evaluate", *SITE, "split.seen_before=a colleague had plotted it")
+    assert project.output("metrics.json")["retrospective"]
+    assert project.client.get_model_version("windexp-mast", "1").tags["windexp.test"] == "retrospective"
+
+
+def test_a_test_end_past_the_data_claims_only_the_data(project):
+    project.run("train", *LIGHT, *dates(test_end="2030-01-01"), "model=raw")
+    assert "There will be enough on 2024-08-29" in project.refused("train", *LIGHT, "split=next")

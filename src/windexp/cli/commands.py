@@ -70,7 +70,12 @@ def study(arguments: Arguments) -> None:
         with _going_on(config.site.label, failed, len(plans) > 1), store_errors():
             outputs.check_output(config.output_folder)
             current = site.start_study(config, horizons)
-            failed += train_all(current, jobs, own)
+            failed += (own_failures := train_all(current, jobs, own))
+            if own_failures and config.evaluate:
+                log.warning(
+                    "A job failed, so the test stays closed. Mend it and repeat the study, or evaluate without it."
+                )
+                config.evaluate = False
             selection = select.select(current, horizons)
             results.show_selection(selection)
             evaluation = evaluate.evaluate(current.site, selection.version, current.tables) if config.evaluate else None
@@ -136,14 +141,15 @@ def tune(arguments: Arguments) -> None:
 def select(arguments: Arguments) -> None:
     config = arguments.config()
     from windexp.cli import results
-    from windexp.workflow import outputs, select, site
+    from windexp.workflow import evaluate, outputs, select, site
 
     outputs.check_output(config.output_folder)
     hours = config.horizon.hours if any(group_of(override) == "horizon" for override in arguments.typed) else None
     with opened(config) as current:
         selection = select.select(site.resume_study(current), hours)
         results.show_selection(selection)
-        results.show_result(outputs.publish(current, selection.version), current, arguments)
+        evaluation = evaluate.stored_evaluation(current, selection.version)
+        results.show_result(outputs.publish(current, selection.version, evaluation), current, arguments)
 
 
 def evaluate(arguments: Arguments) -> None:

@@ -179,5 +179,5 @@ def show_verification(verification: Verification, units: str) -> None:
             f"{recent['coverage80']['observed']:.0%}."
         )
     else:
-        say("It takes a week of verified forecasts to tell a drop from noise.")
+        say("It takes a week of the champion's verified forecasts to tell a drop from noise.")
     _show_files(verification.files)

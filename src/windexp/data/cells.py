@@ -26,7 +26,9 @@ COMPACT = r"^(\d{4})(\d{2})(\d{2})(\d{2}|\d{4}|\d{6})$"
 
 def looks_numeric(cells: pd.Series) -> bool:
     filled = cells.dropna()
-    return filled.empty or filled.str.fullmatch(r"\W?[\d\s.,']+([eE][+-]?\d+)?").mean() > 0.5
+    return (
+        filled.empty or filled.str.fullmatch(r"\W?(\d{1,3}([\s.,']\d{3})+|\d*)([.,]\d*)?([eE][+-]?\d+)?").mean() > 0.5
+    )
 
 
 def parse_numbers(cells: pd.Series) -> pd.Series:
@@ -127,6 +129,8 @@ def _year_first(text: pd.Series, order: DateOrder | None) -> pd.Series:
     if parts.empty:
         return text
     if order is None:
+        if (short := text.str.match(r"\d\d-\d\d-\d\d\b")).any():
+            raise _fault(text, short.idxmax(), "may have the year first or last. Write years with four digits")
         day_first, month_first = (parts[0] > 12).any(), (parts[1] > 12).any()
         if day_first == month_first:
             raise _fault(

@@ -60,9 +60,13 @@ class Layout(BaseModel):
         for key in result.columns.intersection(KEYS[name]):
             if (blank := result[key].isna()).any():
                 raise WindexpError(f"{result.index.name} {blank.idxmax()} has no {key}. Fill it in, or remove it.")
-        for column in result.columns.intersection(KEYS[name]).intersection(TIME_COLUMNS):
-            series = result.get("station", pd.Series("", result.index)) if name == "observations" else None
-            result[column] = parse_times(result[column], self.date_order, self.timezone, series)
+        for column in [key for key in KEYS[name] if key in TIME_COLUMNS and key in result]:
+            # Within one station's readings, or one run, a repeated hour is told apart by its order.
+            others = result.columns.intersection(KEYS[name]).drop(column).tolist()
+            series = result.groupby(others).ngroup() if others and self.timezone else pd.Series(0, result.index)
+            result[column] = parse_times(
+                result[column], self.date_order, self.timezone, None if column == "init_time" else series
+            )
             result = result.dropna(subset=column)
         return result
 

@@ -109,12 +109,13 @@ def _from_csv(text: str, layout: Layout, model: str, height: float | None) -> pd
 def _to_table(
     wide: pd.DataFrame, valid: pd.Series, model: str, height: float | None, units: str | None
 ) -> pd.DataFrame:
-    found = [(label, COLUMN.fullmatch(split_unit(label)[0])) for label in wide if wide[label].notna().any()]
+    found = [(label, COLUMN.fullmatch(split_unit(label)[0])) for label in wide]
     columns = [
         (label, match["model"] or model, int(match["day"]), match["variable"]) for label, match in found if match
     ]
     parts: dict[tuple[str, int], dict[str, pd.Series]] = {}
-    for label, own_model, day, variable in columns:
+    # Empty columns count in choosing the wind level: a gap in it must not be filled from another height.
+    for label, own_model, day, variable in (column for column in columns if wide[column[0]].notna().any()):
         name = _our_names([v for _, m, _, v in columns if m == own_model], height).get(variable, variable)
         parts.setdefault((own_model, day), {})[name] = to_standard_unit(
             wide[label].rename(name), split_unit(label)[1], units

@@ -34,7 +34,7 @@ def speed_unit(spelling: str) -> str:
 
 def to_standard_unit(values: pd.Series, stated: str | None, configured_speed_unit: str | None) -> pd.Series:
     """`stated` is the unit in the column's header, if any."""
-    if values.name.startswith(("wind_speed", "wind_gust")):
+    if values.name.startswith(("wind_speed", "wind_gust")) and not re.search("dir|time", values.name):
         try:
             unit = speed_unit(stated) if stated else configured_speed_unit or "m/s"
         except ValueError as error:

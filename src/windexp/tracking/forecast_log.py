@@ -20,20 +20,26 @@ class ForecastLog:
 
     def add(self, table: pd.DataFrame, version: Version, live: bool, missing: list[str]) -> None:
         issued = f"{table.issue_time.iloc[0]:%Y-%m-%dT%H:%MZ}"
-        tags = {"kind": "forecast", "issue_time": issued, "live": live, "simulated": bool(table.simulated.any())}
+        tags = {
+            "kind": "forecast",
+            "issue_time": issued,
+            "live": live,
+            "model": version.identity,
+            "simulated": bool(table.simulated.any()),
+        }
         params = {"version": version.number, "missing": " ".join(missing)[:5000] or "nothing"}
         with self.runs.start(f"forecast-{issued}", tags, params) as run_id, self.runs.store.upload(run_id) as folder:
-            table.assign(version=version.number, live=live).to_parquet(folder / FILE)
+            table.assign(version=version.number, identity=version.identity, live=live).to_parquet(folder / FILE)
             (folder / "missing.json").write_text(json.dumps(missing), encoding="utf-8")
 
     def read(self, days: int) -> pd.DataFrame | None:
-        """The last `days` of the log. Of several forecasts for one issue time, the first live one counts."""
+        """The last `days` of the log. Of a version's forecasts for one issue time, the first live one counts."""
         runs = [run for run in self.runs.find(kind="forecast") if run.finished]
-        first: dict[pd.Timestamp, str] = {}
+        first: dict[tuple[pd.Timestamp, str], str] = {}
         for run in sorted(runs, key=lambda run: run.tags["live"] != "true"):
-            first.setdefault(pd.Timestamp(run.tags["issue_time"]), run.id)
-        since = max(first, default=pd.Timestamp.now("UTC")) - pd.Timedelta(days=days)
-        recent = [run_id for time, run_id in sorted(first.items()) if time > since]
+            first.setdefault((pd.Timestamp(run.tags["issue_time"]), run.tags["model"]), run.id)
+        since = max((time for time, _ in first), default=pd.Timestamp.now("UTC")) - pd.Timedelta(days=days)
+        recent = [run_id for (time, _), run_id in sorted(first.items()) if time > since]
         return (
             pd.concat([self.runs.read_table(run_id, FILE) for run_id in recent], ignore_index=True) if recent else None
         )

@@ -1,5 +1,6 @@
 """Who has seen a test period, by station and time range."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -32,22 +33,24 @@ def record_once(ledger: Ledger, entry: Entry) -> None:
     ledger.append(lambda entries: None if any(entry.items() <= other.items() for other in entries) else entry)
 
 
-def unopened_tests(entries: list[Entry]) -> list[Span]:
-    def times(entry: Entry, *keys: str) -> list[datetime]:
-        return [datetime.fromisoformat(entry[key]) for key in keys]
-
-    spans = [Span(e["stations"], *times(e["split"], "test_start", "test_end")) for e in entries if e["kind"] == "split"]
-    return [
-        span
-        for span in spans
-        if not any(times(e, "start", "end") == [span.start, span.end] for e in span.overlapping(entries, "opening"))
-    ]
+def tests_and_openers(entries: list[Entry]) -> Iterator[tuple[Span, set[str]]]:
+    """Each split's test period, with the selections that have opened all of it."""
+    for entry in entries:
+        if entry["kind"] == "split":
+            start, end = map(datetime.fromisoformat, (entry["split"]["test_start"], entry["test_until"]))
+            span = Span(entry["stations"], start, end)
+            whole = (
+                opening
+                for opening in span.overlapping(entries, "opening")
+                if datetime.fromisoformat(opening["start"]) <= start and datetime.fromisoformat(opening["end"]) >= end
+            )
+            yield span, {opening["selection"] for opening in whole}
 
 
 def used_until(entries: list[Entry], stations: list[str]) -> datetime | None:
     """The end of the last period that any split of these stations has a role for."""
     own = (e for e in entries if e["kind"] == "split" and not set(e["stations"]).isdisjoint(stations))
-    return max((datetime.fromisoformat(entry["split"]["test_end"]) for entry in own), default=None)
+    return max((datetime.fromisoformat(entry["test_until"]) for entry in own), default=None)
 
 
 def earlier_looks(entries: list[Entry], span: Span) -> list[str]:
@@ -84,6 +87,8 @@ def open_test(ledger: Ledger, span: Span, selection: str, model: str, reason: st
     reasons = earlier_looks(entries[:own], span)
     if reasons:
         reasons.append(f"reason for this look: {entries[own]['reason']}")
-    return reasons + [
-        f"declared as seen: {entry['reason']}" for entry in span.overlapping(entries[:own], "declaration")
-    ]
+    return reasons + declarations(entries, span)
+
+
+def declarations(entries: list[Entry], span: Span) -> list[str]:
+    return [f"declared as seen: {entry['reason']}" for entry in span.overlapping(entries, "declaration")]

@@ -2,7 +2,7 @@
 
 import uuid
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from windexp.data.tables import Tables
@@ -19,15 +19,24 @@ class PinnedSplit:
     snapshot: str
     reading: dict[str, Any]  # the source's settings, other than where it is
     stations: list[str]
+    test_until: datetime  # the end of the test, or of the snapshot's observations if that comes first
 
     @property
     def test_span(self) -> Span:
-        return Span(self.stations, self.split.test_start, self.split.test_end)
+        return Span(self.stations, self.split.test_start, self.test_until)
 
     @classmethod
     def of(cls, entry: Entry) -> "PinnedSplit":
         split = Split.model_validate(entry["split"])
-        return cls(entry["number"], entry["origin"], split, entry["snapshot"], entry["reading"], entry["stations"])
+        return cls(
+            entry["number"],
+            entry["origin"],
+            split,
+            entry["snapshot"],
+            entry["reading"],
+            entry["stations"],
+            datetime.fromisoformat(entry["test_until"]),
+        )
 
 
 class Splits:
@@ -67,6 +76,9 @@ class Splits:
             ):
                 return None
             details = {"origin": origin, "split": split.model_dump(mode="json"), "reading": reading}
+            details["test_until"] = min(
+                split.test_end, tables.observations.time.max().floor("D") + timedelta(days=1)
+            ).isoformat()
             return span.entry("split", site=self.site, number=len(own) + 1, snapshot=snapshot, path=path, **details)
 
         return self._own(self.ledger.append(decide))[-1]

@@ -13,7 +13,6 @@ from windexp.progress import progress
 from windexp.samples.asof import AsOf, Schema
 from windexp.samples.dataset import Dataset, observed_table
 from windexp.samples.history import History
-from windexp.samples.split import Split
 from windexp.tracking.openings import check_opening, open_test
 from windexp.tracking.registry import Version
 from windexp.tracking.splits import PinnedSplit
@@ -36,16 +35,24 @@ def newest_selection(site: Site) -> Version:
     return site.registry.get(number)
 
 
+def stored_evaluation(site: Site, version: Version) -> str | None:
+    run = site.runs.of_study(version.tags["study"]).newest_finished(kind="evaluation", evaluates=version.identity)
+    return run.id if run else None
+
+
 def evaluate(site: Site, version: Version, tables: Tables | None = None) -> str:
     """The id of the run that holds the version's test result, which is computed only the first time."""
-    identity, reason = version.identity, site.config.reuse_reason
-    runs = site.runs.of_study(version.tags["study"])
-    if run := runs.newest_finished(kind="evaluation", evaluates=identity):
-        log.info(f"{version} has been evaluated: this is the stored result.")
-        return run.id
-    selection = site.runs.read_json(version.run_id, SELECTION)
-    pinned = site.splits.find(Split.model_validate(selection["split"]), selection["snapshot"])
+    identity, reason, pinned = version.identity, site.config.reuse_reason, site.split_of(version)
+    if site.config.split.kind == "dates" and site.config.split.dates() != pinned.split:
+        raise WindexpError(
+            f"{version} was selected on other dates ({pinned.split.describe()}). "
+            "Leave the split out to evaluate it, or name another with version=N."
+        )
     site.declare_if_seen(pinned)
+    if stored := stored_evaluation(site, version):
+        log.info(f"{version} has been evaluated: this is the stored result.")
+        return stored
+    selection = site.runs.read_json(version.run_id, SELECTION)
     check_opening(site.ledger.entries(), pinned.test_span, identity, reason)
     progress("Forecasting the test period")
     table = _test_forecasts(
@@ -62,7 +69,9 @@ def evaluate(site: Site, version: Version, tables: Tables | None = None) -> str:
         "retrospective": bool(reasons),
     }
     name = f"evaluation-v{version.number}{'-retrospective' * bool(reasons)}"
-    with runs.start(name, tags, {"site": site.name, "version": version.number}) as run_id:
+    with site.runs.of_study(version.tags["study"]).start(
+        name, tags, {"site": site.name, "version": version.number}
+    ) as run_id:
         site.runs.log_metrics(run_id, score_metrics("test", score(table[table.method == SELECTED], ["horizon"])))
         with site.store.upload(run_id) as folder:
             table.to_parquet(folder / COMPARISON)

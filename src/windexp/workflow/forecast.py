@@ -38,6 +38,7 @@ def forecast(site: Site) -> Forecast:
     config, source = site.config, site.config.site.source
     check_output(config.output_folder)
     version = site.registry.get(config.version or "champion")
+    site.check_reading(version)
     missing = [] if config.issue_time else try_to_fetch(config)
     tables = read_source(config)
     progress(f"Loading {version}")

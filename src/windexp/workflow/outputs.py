@@ -16,6 +16,7 @@ from windexp.errors import WindexpError
 from windexp.models.predictions import with_probabilities
 from windexp.models.predictor import SELECTED
 from windexp.progress import progress
+from windexp.tracking.openings import declarations
 from windexp.tracking.registry import Version
 from windexp.verification.comparison import Comparison, Question
 from windexp.workflow.config import Config, digest
@@ -67,11 +68,15 @@ def publish(site: Site, version: Version, evaluation_run: str | None = None) -> 
     """The test result if there is an evaluation, or else the validation result. Rendered once for each presentation."""
     config, run_id = site.config, evaluation_run or version.run_id
     names = [name for name in FILES if evaluation_run or name != PREDICTIONS]
-    presentation = digest([config.units, config.thresholds, version.number])
+    declared = declarations(site.ledger.entries(), site.split_of(version).test_span) if evaluation_run else []
+    presentation = digest([config.units, config.thresholds, version.number, declared])
     if site.runs.get(run_id).tags.get("presentation") != presentation:
         progress("Writing the report")
         with site.store.upload(run_id) as folder:
-            _render(site, version, evaluation_run, folder)
+            _render(site, version, evaluation_run, declared, folder)
+        if declared:
+            site.registry.tag(version, test="retrospective")
+            site.runs.tag(run_id, retrospective=True)
         site.runs.tag(run_id, presentation=presentation)
     with staged(config.output_folder) as folder:
         for name in names:
@@ -84,13 +89,14 @@ def publish(site: Site, version: Version, evaluation_run: str | None = None) -> 
     return Published(metrics, selection, [config.output_folder / name for name in names])
 
 
-def _render(site: Site, version: Version, evaluation_run: str | None, folder: Path) -> None:
+def _render(site: Site, version: Version, evaluation_run: str | None, declared: list[str], folder: Path) -> None:
     from windexp.report.page import render_report
 
     config, runs = site.config, site.runs
     selection = runs.read_json(version.run_id, SELECTION)
     table = runs.read_table(evaluation_run or version.run_id, COMPARISON)
     opening = runs.read_json(evaluation_run, OPENING) if evaluation_run else {"reasons": [], "notes": []}
+    opening["reasons"] = list(dict.fromkeys([*opening["reasons"], *declared]))
     period = "test" if evaluation_run else "validation"
     start, end = ("test_start", "test_end") if evaluation_run else ("validation_start", "calibration_start")
     metrics = {

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 
+import pandas as pd
+
 from windexp.data.tables import KEYS, Tables
 from windexp.errors import WindexpError
 from windexp.progress import progress
@@ -15,8 +17,8 @@ from windexp.samples.history import History
 from windexp.samples.hours import to_times
 from windexp.samples.split import Split
 from windexp.tracking.ledger import Ledger
-from windexp.tracking.openings import record_once, unopened_tests, used_until
-from windexp.tracking.registry import Registry
+from windexp.tracking.openings import record_once, tests_and_openers, used_until
+from windexp.tracking.registry import Registry, Version
 from windexp.tracking.runs import Runs
 from windexp.tracking.splits import PinnedSplit, Splits
 from windexp.tracking.store import Store
@@ -26,6 +28,7 @@ from windexp.workflow.config import Config, digest
 log = logging.getLogger(__name__)
 
 MAX_SUSPICIONS_SHOWN = 8
+MEANING_SETTINGS = ("units", "timezone", "date_order", "missing", "height", "utc_offset_hours")
 
 
 class Site:
@@ -43,6 +46,21 @@ class Site:
     @cached_property
     def splits(self) -> Splits:
         return Splits(self.ledger, self.name)
+
+    def split_of(self, version: Version) -> PinnedSplit:
+        selection = self.runs.read_json(version.run_id, "selection.json")
+        return self.splits.find(Split.model_validate(selection["split"]), selection["snapshot"])
+
+    def check_reading(self, version: Version) -> None:
+        """Forgetting a unit or a zone that the study was given would make a wrong forecast that looks right."""
+        readings = self.split_of(version).reading, self.config.site.source.reading()
+        trained, now = (pd.json_normalize(reading).iloc[0] for reading in readings)
+        for key, value in trained.items():
+            if key not in now and key.rpartition(".")[2] in MEANING_SETTINGS:
+                raise WindexpError(
+                    f"{version} was trained with site.{key}={value}. Give that setting again, or the one that "
+                    "is right by now."
+                )
 
     def declare_if_seen(self, pinned: PinnedSplit) -> None:
         if seen := self.config.split.seen_before:
@@ -127,7 +145,7 @@ def _next_split(site: Site, tables: Tables) -> Split | None:
     enough = start + timedelta(days=site.config.split.min_test_days)
     if end >= enough:
         return splits[-1].split.followed_by(start, end)
-    unopened = splits[-1].test_span in unopened_tests(entries)
+    unopened = (splits[-1].test_span, set()) in tests_and_openers(entries)
     if splits[-1].origin == "next" and (unopened or splits[-1].snapshot == tables.fingerprint):
         return None
     raise WindexpError(

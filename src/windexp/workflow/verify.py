@@ -11,9 +11,11 @@ from windexp.errors import WindexpError
 from windexp.models.predictor import SELECTED
 from windexp.samples.hours import hourly_observations, to_times
 from windexp.tracking.forecast_log import ForecastLog
-from windexp.tracking.openings import Span, record_once, unopened_tests
+from windexp.tracking.openings import Span, record_once, tests_and_openers
+from windexp.tracking.registry import Version
 from windexp.verification.comparison import Comparison, records
 from windexp.verification.monitoring import by_period, recent_state, summary
+from windexp.workflow.evaluate import stored_evaluation
 from windexp.workflow.outputs import COMPARISON, check_output, staged, write_json
 from windexp.workflow.site import Site, read_source, try_to_fetch
 
@@ -34,10 +36,12 @@ def verify(site: Site) -> Verification:
 
     config = site.config
     check_output(config.output_folder)
+    champion = site.registry.get("champion")
+    site.check_reading(champion)
     table = _verifiable(site)
     start, end = table.valid_time.min().floor("D"), table.valid_time.max().floor("D") + pd.Timedelta(days=1)
     record_once(site.ledger, Span(sorted(table.station.unique()), start, end).entry("verification"))
-    expected = _expected_gain(site)
+    expected = _expected_gain(site, champion)
     periods = by_period(table)
     record = {
         "format": 1,
@@ -49,7 +53,9 @@ def verify(site: Site) -> Verification:
         "forecasts": table.issue_time.nunique(),
         "replayed": table.issue_time[~table.live].nunique(),
         "expected_gain": expected,
-        **recent_state(table, expected, config.verify.recent_days, config.verify.tolerance),
+        **recent_state(
+            table[table.identity == champion.identity], expected, config.verify.recent_days, config.verify.tolerance
+        ),
         "scores": records(summary(table[table.scored], ["version", "horizon"]).reset_index()),
         "over_time": records(periods.set_axis(periods.index.strftime("%Y-%m-%d")).reset_index(names="start")),
     }
@@ -72,11 +78,15 @@ def _verifiable(site: Site) -> pd.DataFrame:
     hourly = hourly.assign(valid_time=to_times(hourly.epoch_hour), observed_wind_speed=hourly.wind_speed)
     hourly = hourly[hourly.valid_time <= observations.time.max()][["station", "valid_time", "observed_wind_speed"]]
     table = table[table.out_of_sample].merge(hourly).dropna(subset=["observed_wind_speed", "raw_wind_speed"])
-    for span in unopened_tests(site.ledger.entries()):
+    for span, openers in tests_and_openers(site.ledger.entries()):
         inside = table.station.isin(span.stations) & table.valid_time.between(span.start, span.end, inclusive="left")
-        if inside.any():
-            log.info(f"{inside.sum()} targets lie in a test period that has not been opened, and are left out.")
-            table = table[~inside]
+        # Replaying an opened test with another version would be a second look at it.
+        if (hidden := inside & ~table.identity.isin(openers) & ~(table.live & bool(openers))).any():
+            log.info(
+                f"{hidden.sum()} targets lie in a test period that has not been opened for their version, and "
+                "are left out."
+            )
+            table = table[~hidden]
     if table.empty:
         raise WindexpError(
             "No issued forecast has an observation to be scored on yet. Verify again when more has arrived."
@@ -84,11 +94,8 @@ def _verifiable(site: Site) -> pd.DataFrame:
     return table
 
 
-def _expected_gain(site: Site) -> float:
+def _expected_gain(site: Site, version: Version) -> float:
     """The champion's gain over the raw forecast on its test or, if it has had none, on validation."""
-    version = site.registry.get("champion")
-    evaluation = site.runs.of_study(version.tags["study"]).newest_finished(
-        kind="evaluation", evaluates=version.identity
-    )
-    table = site.runs.read_table(evaluation.id if evaluation else version.run_id, COMPARISON)
+    evaluation = stored_evaluation(site, version)
+    table = site.runs.read_table(evaluation or version.run_id, COMPARISON)
     return Comparison(table).gain(SELECTED, "raw", "mae").gain if (table.method == "raw").any() else 0.0

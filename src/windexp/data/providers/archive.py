@@ -22,8 +22,8 @@ class Archive:
             raise WindexpError(
                 f"{folder} holds a table of {others[0]} that windexp did not fetch. Set another site.path."
             )
-        fresh = {"format": FORMAT, "identity": identity, "marks": {}}
-        self.state: dict[str, Any] = json.loads(file.read_text(encoding="utf-8")) if file.exists() else fresh
+        fresh: dict[str, Any] = {"format": FORMAT, "identity": identity, "marks": {}}
+        self.state = json.loads(file.read_text(encoding="utf-8")) if file.exists() else fresh
         if self.state["format"] != FORMAT:
             raise WindexpError(f"{folder} was written by a later windexp. Upgrade to read it.")
         if changed := [key for key, value in identity.items() if self.state["identity"].get(key) != value]:
