@@ -79,6 +79,6 @@ def learning_curves(canvas: Canvas, curves: pd.DataFrame) -> Figure:
             chosen = points[points.step == points.chosen]
             panel.plot(chosen.step, chosen.validation_loss, "o", color=INK, markersize=4, label=f"{hidden}frozen size")
         panel.set_title(candidate.replace(" (", "\n(")[:70])
-        panel.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        panel.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
     legend_below(figure, axes[0])
     return figure
