@@ -1,5 +1,6 @@
 """The registered model's entry point. MLflow copies this file and runs it, with or without windexp installed."""
 
+import sys
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,10 @@ class WindForecast(PythonModel):
 
     def load_context(self, context: Any) -> None:
         package = context.model_config["package"]
+        # An earlier model with the same code may have come from a folder that is gone, with parts not yet imported.
+        if package in sys.modules and not Path(sys.modules[package].__path__[0]).exists():
+            for name in [name for name in sys.modules if name.partition(".")[0] == package]:
+                del sys.modules[name]
         text = Path(context.artifacts["predictor"]).read_text(encoding="utf-8")
         self.predictor = import_module(f"{package}.models.predictor").Predictor.model_validate_json(text)
         self.history_hours = self.predictor.history_hours
