@@ -51,7 +51,7 @@ class Simulated(Source):
     def default_name(self) -> str:
         return "simulated"
 
-    def now(self, tables: Tables) -> pd.Timestamp:
+    def now(self) -> pd.Timestamp:
         return pd.Timestamp(self.end, tz="UTC") - pd.Timedelta(hours=1)
 
     def read(self) -> Tables:

@@ -33,7 +33,7 @@ class Source(BaseModel, ABC):
     def needs_fetch(self) -> bool:
         return False
 
-    def now(self, tables: Tables) -> pd.Timestamp:
+    def now(self) -> pd.Timestamp:
         return pd.Timestamp.now("UTC")
 
     def reading(self) -> dict[str, Any]:

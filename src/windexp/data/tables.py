@@ -124,9 +124,11 @@ def check_table(name: str, table: pd.DataFrame) -> pd.DataFrame:
         elif column in POSSIBLE:
             raise WindexpError(f"The {column} column of the {name} table holds text. Store it as numbers.")
     table = pd.DataFrame(columns, copy=False).reset_index(drop=True)
-    if (_compared_with_previous(table[keys]) < 0).any():
+    order = _compared_with_previous(table[keys])
+    if (order < 0).any():
         table = table.sort_values(keys, ignore_index=True)
-    if (repeated := _compared_with_previous(table[keys]) == 0).any():
+        order = _compared_with_previous(table[keys])
+    if (repeated := order == 0).any():
         raise WindexpError(
             f"The {name} table has {repeated.sum()} duplicate key(s), first {_describe(table[repeated], keys)}. "
             "Keep one row for each."
@@ -175,9 +177,9 @@ def _impossible(column: pd.Series) -> pd.Series:
 
 def _masked(name: str, table: pd.DataFrame) -> Iterator[tuple[str, str]]:
     for column, values in table.select_dtypes("number").items():
-        if len(impossible := values[_impossible(values)]):
-            sources = table["model" if name == "forecasts" else "station"][_impossible(values)].to_numpy()
-            for source, own in impossible.groupby(sources):
+        if (impossible := _impossible(values)).any():
+            sources = table["model" if name == "forecasts" else "station"][impossible].to_numpy()
+            for source, own in values[impossible].groupby(sources):
                 yield (
                     str(source),
                     f"has {len(own):,} impossible {column} value(s), such as {max(own, key=abs):g}: they are masked",

@@ -43,7 +43,7 @@ def forecast(site: Site) -> Forecast:
     tables = read_source(config)
     progress(f"Loading {version}")
     model = site.registry.load(version)
-    issue_time = pd.Timestamp(config.issue_time or source.now(tables)).floor("h")
+    issue_time = pd.Timestamp(config.issue_time or source.now()).floor("h")
     if issue_time > pd.Timestamp.now("UTC") and not source.simulated:
         raise WindexpError(
             f"The issue time {issue_time:%Y-%m-%d %H:%M} UTC has not come yet. Leave issue_time out for now."
