@@ -54,6 +54,17 @@ verify:
   recent_days: 30 # in which a drop is looked for
   tolerance: 0.08 # how far gain or coverage may lie below what was promised
 
+explain:
+  models: [] # methods of the comparison set; by default the selected one and every learned family
+  samples: 2000
+  station: null # with issue_time and horizon, the forecast of the decision plot
+  horizon: null
+downscale:
+  points: null # a table with station, latitude, longitude and, optionally, elevation and height
+  bbox: null # or [west, south, east, north] in degrees
+  cell_metres: null # of the box; by default about 100 cells across
+  height: null # above ground, in metres; by default that of most sensors
+  max_distance_km: 25 # from the nearest station that has forecasts
 # The report answers each question whose methods are in the comparison set.
 questions:
   - text: Do the recurrent networks beat the trees?

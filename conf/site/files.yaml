@@ -1,6 +1,8 @@
 defaults:
   - /layout@observations: table
   - /layout@forecasts: table
+  - /layout@terrain: terrain
+  - /layout@http: http
   - _self_
 
 _target_: windexp.data.files.Files
@@ -10,3 +12,8 @@ delay_hours: 24 # from a run's init_time until you have it
 observation_delay_hours: 0
 station: null # for files without a station column
 height: null # of the sensor, in metres
+copernicus: # the elevation tiles that `fetch` gets where the folder has no raster
+  url: https://copernicus-dem-30m.s3.amazonaws.com
+  margin_km: 10 # around each station
+  max_tiles: 100
+  missing_is_sea: false

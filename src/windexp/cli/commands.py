@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from omegaconf import OmegaConf
 
 from windexp.cli import terminal
-from windexp.cli.configuration import JOB_GROUPS, Arguments, group_of, study_jobs, train_jobs
+from windexp.cli.configuration import JOB_GROUPS, Arguments, group_of, key_of, study_jobs, train_jobs
 from windexp.cli.main import COMMANDS
 from windexp.errors import WindexpError
 
@@ -144,9 +144,8 @@ def select(arguments: Arguments) -> None:
     from windexp.workflow import evaluate, outputs, select, site
 
     outputs.check_output(config.output_folder)
-    hours = config.horizon.hours if any(group_of(override) == "horizon" for override in arguments.typed) else None
     with opened(config) as current:
-        selection = select.select(site.resume_study(current), hours)
+        selection = select.select(site.resume_study(current), arguments.chosen_hours(config))
         results.show_selection(selection)
         evaluation = evaluate.stored_evaluation(current, selection.version)
         results.show_result(outputs.publish(current, selection.version, evaluation), current, arguments)
@@ -187,12 +186,32 @@ def forecast(arguments: Arguments) -> None:
     terminal.say(f"Next, once observations have arrived: {arguments.repeated('verify')}")
 
 
+def downscale(arguments: Arguments) -> None:
+    config = arguments.config()
+    from windexp.cli import results
+    from windexp.workflow import downscale
+
+    with opened(config) as site:
+        results.show_downscaled(downscale.downscale(site, arguments.chosen_hours(config)), config.units)
+
+
+def explain(arguments: Arguments) -> None:
+    # A registered version holds its models by name, so `model=a,b` needs no config of theirs.
+    typed = [f"explain.models=[{o.partition('=')[2]}]" if key_of(o) == "model" else o for o in arguments.typed]
+    config = arguments.with_overrides(typed).config()
+    from windexp.cli import results
+    from windexp.workflow import explain
+
+    with opened(config) as site:
+        results.show_explanation(explain.explain(site), config.units)
+
+
 def fetch(arguments: Arguments) -> None:
     for own in arguments.by_site():
         config = own.config()
         source = config.site.source
-        if not source.fetches:
-            raise WindexpError("This site has nothing to fetch. Choose site=meteofrance, site=airport or site=mast.")
+        if not source.fetch_terrain() and not source.fetches:
+            raise WindexpError("This site has nothing to fetch. Choose site=meteofrance, airport, mast or network.")
         source.fetch(config.site.delay_hours)
         tables = source.read()
         seen, runs = tables.observations.dropna(subset="wind_speed"), tables.forecasts
@@ -273,5 +292,20 @@ def ui(options: Sequence[str]) -> None:
 
 STEPS: dict[str, Callable[[Arguments], int | None]] = {
     step.__name__: step
-    for step in (fetch, inspect, study, train, tune, select, evaluate, backtest, forecast, verify, promote, migrate)
+    for step in (
+        fetch,
+        inspect,
+        study,
+        train,
+        tune,
+        select,
+        evaluate,
+        backtest,
+        forecast,
+        downscale,
+        explain,
+        verify,
+        promote,
+        migrate,
+    )
 }

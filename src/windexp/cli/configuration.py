@@ -26,7 +26,16 @@ if TYPE_CHECKING:
 PACKAGE = Path(__file__).parents[1]
 # A wheel carries the folder inside the package; a checkout has it at the top.
 CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parents[1] / "conf"
-TEXT_KEYS = ("reason", "reuse_reason", "split.seen_before", "output", "site.path", "site.station")
+TEXT_KEYS = (
+    "reason",
+    "reuse_reason",
+    "split.seen_before",
+    "output",
+    "site.path",
+    "site.station",
+    "downscale.points",
+    "explain.station",
+)
 JOB_GROUPS = ("model", "horizon", "seed")
 
 
@@ -83,8 +92,7 @@ class Arguments:
 
         config = validated(Config, values)
         config.site.label  # noqa: B018  (checks the source's settings)
-        if config.split.kind == "dates":
-            config.split.dates()
+        config.split.dates()
         return config
 
     def expanded(self) -> list["Arguments"]:
@@ -121,6 +129,10 @@ class Arguments:
         others = self.with_overrides([override for override in self.typed if override not in own])
         return [one.with_overrides(one.typed + own) for one in others.expanded()]
 
+    def chosen_hours(self, config: "Config") -> list[int] | None:
+        """The horizons, if the command line names any."""
+        return config.horizon.hours if any(group_of(override) == "horizon" for override in self.typed) else None
+
     def options(self, group: str) -> list[str]:
         folders = [CONF, *filter(None, [self.config_dir])]
         return sorted({file.stem for folder in folders for file in (folder / group).glob("*.yaml")})
@@ -132,7 +144,7 @@ class Arguments:
             for o in self.typed
             if group_of(o) in ("site", "split", "name", "experiment", "output", "units", "thresholds")
         ]
-        if command in ("forecast", "promote", "verify") or "split=next" in more:
+        if command in ("forecast", "downscale", "promote", "verify") or "split=next" in more:
             kept = [o for o in kept if group_of(o) != "split"]
         folder = ["--config-dir", str(self.config_dir)] if self.config_dir else []
         return shlex.join(["windexp", command, *folder, *kept, *more])

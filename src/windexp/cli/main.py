@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 COMMANDS = {
-    "fetch": "Download a site's observations and archived forecasts",
+    "fetch": "Download a site's observations, archived forecasts or elevation",
     "inspect": "Show what the data covers, and what looks wrong in it",
     "study": "Sweep, select, evaluate and report",
     "train": "Train one job, or with -m a sweep; each is an MLflow run",
@@ -15,6 +15,8 @@ COMMANDS = {
     "evaluate": "Score the newest selection on the test period, once",
     "backtest": "Repeat the study from earlier origins, before the test period",
     "forecast": "Forecast with the champion",
+    "downscale": "Forecast at points or in a box where nothing is measured",
+    "explain": "Show what the models rely on, and how one forecast adds up",
     "verify": "Score the issued forecasts; exits with 3 if skill or coverage has dropped",
     "promote": "Make a version the champion, or roll back to one",
     "migrate": "Copy the local store's splits, opened tests and champions to MLFLOW_TRACKING_URI",

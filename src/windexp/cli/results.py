@@ -11,6 +11,8 @@ from windexp.data.wind import PER_METRE_PER_SECOND
 from windexp.models.predictor import SELECTED
 from windexp.report import words
 from windexp.workflow.backtest import Backtest
+from windexp.workflow.downscale import Downscaled
+from windexp.workflow.explain import Explanation
 from windexp.workflow.forecast import Forecast
 from windexp.workflow.inspect import Inspection
 from windexp.workflow.outputs import Published
@@ -79,6 +81,9 @@ def show_result(published: Published, site: Site, arguments: Arguments) -> None:
     for note in metrics["notes"]:
         say(note)
     _show_files(published.files)
+    if metrics["held_out_stations"]:
+        places = ("version=" + metrics["version"], "downscale.points=FILE")
+        say(f"For places without a station: {arguments.repeated('downscale', *places)}")
     if metrics["period"] == "validation":
         say(f"Next, when you have done exploring: {arguments.repeated('evaluate')}")
     elif site.registry.aliases().get("champion") != metrics["version"]:
@@ -138,6 +143,29 @@ def show_forecast(forecast: Forecast, units: str) -> None:
     )
     say("* marks the horizons that the study scored. The files hold every hour.")
     _show_files(forecast.files)
+
+
+def show_downscaled(downscaled: Downscaled, units: str) -> None:
+    table = downscaled.table
+    speeds = (table.wind_speed * PER_METRE_PER_SECOND[units]).groupby(table.horizon)
+    rows = [(f"+{h} h", f"{len(own):,}", *(f"{v:.1f}" for v in own.quantile([0, 0.5, 1]))) for h, own in speeds]
+    title = f"{downscaled.version}, issued {table.issue_time.iloc[0]:%Y-%m-%d %H:%M} UTC, in {units}"
+    show_table(
+        _titled(title, ["simulated data"] * int(table.simulated.any())),
+        ["ahead", "places", "least", "median", "most"],
+        rows,
+    )
+    _show_files(downscaled.files)
+
+
+def show_explanation(explanation: Explanation, units: str) -> None:
+    record = explanation.record
+    speed = pd.DataFrame(record["importance"]).query("target == 'wind_speed'")
+    growth = speed.pivot_table("growth", "group", "method", sort=False) * PER_METRE_PER_SECOND[units]
+    title = f"{record['model']} version {record['version']}: MAE added without a group, in {units}"
+    growth = growth.sort_values(growth.columns[0], ascending=False)
+    _show_pivot(_titled(title, words.labels(record)), growth.map("{:+z.3f}".format))
+    _show_files(explanation.files)
 
 
 def show_inspection(inspection: Inspection) -> None:

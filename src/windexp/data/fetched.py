@@ -21,8 +21,8 @@ from windexp.errors import WindexpError
 
 class Fetched(Source):
     fetches: ClassVar[bool] = True
+    observations_credit: ClassVar[tuple[str, ...]] = ()
     locating_settings: ClassVar[set[str]] = {"path", "http", "url", "files"}
-    credits: ClassVar[tuple[str, ...]] = (CREDIT,)
 
     station: str
     path: Path | None = None
@@ -37,11 +37,15 @@ class Fetched(Source):
     def fetch_observations(self, archive: Archive) -> None:
         """Merge the observations into the archive, and the station's position where the provider gives it."""
 
+    @property
+    def credits(self) -> tuple[str, ...]:
+        return (CREDIT, *self.observations_credit)
+
     def default_name(self) -> str:
         return self.station
 
     def reading(self) -> dict[str, Any]:
-        return super().reading() | {"open_meteo": self.open_meteo.model_dump(exclude={"url"})}
+        return super().reading() | {"open_meteo": self.open_meteo.asked()}
 
     @property
     def folder(self) -> Path:
@@ -82,7 +86,7 @@ class Fetched(Source):
                 raise WindexpError(
                     f"The position of {self.station} is not known. Set site.latitude and site.longitude."
                 )
-            self.open_meteo.fetch(archive, station, self.start, delay_hours, self.http)
+            self.open_meteo.fetch(archive, station, self.start, delay_hours, self.open_meteo.client(self.http))
             if fault:
                 raise fault
             archive.set_mark("complete", self._wanted())

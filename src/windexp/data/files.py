@@ -11,30 +11,60 @@ import pyarrow
 from windexp.data import previous_runs
 from windexp.data.delimited import column_name, read_delimited, read_text
 from windexp.data.layout import Layout
+from windexp.data.providers.copernicus import CREDIT, PREFIX, Copernicus
+from windexp.data.providers.http import Patience
 from windexp.data.source import Source
-from windexp.data.tables import KEYS, Tables
+from windexp.data.tables import KEYS, Tables, check_table
+from windexp.data.terrain import Terrain, TerrainSettings
 from windexp.errors import WindexpError
 
 SUFFIXES = (".parquet", ".csv", ".json")
 
 
 class Files(Source):
-    locating_settings: ClassVar[set[str]] = {"path"}
+    locating_settings: ClassVar[set[str]] = {"path", "copernicus", "http"}
 
     path: Path
     station: str | None = None  # for files without a station column
     height: float | None = None
     observations: Layout = Layout()
     forecasts: Layout = Layout()
+    terrain: TerrainSettings = TerrainSettings()
+    copernicus: Copernicus = Copernicus()
+    http: Patience = Patience()
+
+    @property
+    def folder(self) -> Path:
+        return self.path.expanduser()
 
     def default_name(self) -> str:
-        return self.path.expanduser().resolve().name
+        return self.folder.resolve().name
+
+    @property
+    def credits(self) -> tuple[str, ...]:
+        return (CREDIT,) if self.terrain.use and any(self.folder.glob(f"elevation/{PREFIX}*")) else ()
+
+    def rasters(self) -> Terrain | None:
+        return self.terrain.in_folder(self.folder)
+
+    def fetch_terrain(self) -> bool:
+        own = [file for file in self.terrain.files(self.folder, "elevation") if PREFIX not in file]
+        if own or not self.terrain.use:
+            return False
+        self.copernicus.fetch(self.folder / "elevation", self.listed_stations(), self.http)
+        return True
+
+    def listed_stations(self) -> pd.DataFrame:
+        return check_table("stations", read_table(self.path, "stations", Layout(), None))
+
+    def read_forecasts(self, height: float | None) -> pd.DataFrame:
+        return read_table(self.path, "forecasts", self.forecasts, height)
 
     def read(self) -> Tables:
         observations = read_table(self.path, "observations", self.observations, self.height)
         stations = read_table(self.path, "stations", Layout(), None) if find_files(self.path, "stations") else None
         height = self.height or (stations.height.max() if stations is not None and "height" in stations else None)
-        forecasts = read_table(self.path, "forecasts", self.forecasts, height)
+        forecasts = self.read_forecasts(height)
         tables = [table for table in (stations, observations, forecasts) if table is not None]
         if any("station" not in table for table in tables):
             for table in tables:
@@ -42,7 +72,8 @@ class Files(Source):
                     table["station"] = self._only_station(tables)
         if stations is None:
             stations = pd.DataFrame({"station": pd.concat([observations.station, forecasts.station]).dropna().unique()})
-        return Tables.checked(observations, forecasts, stations.assign(height=self.height) if self.height else stations)
+        stations = stations.assign(height=self.height) if self.height else stations
+        return self.with_terrain(Tables.checked(observations, forecasts, stations))
 
     def _only_station(self, tables: list[pd.DataFrame]) -> str:
         named = {str(name) for table in tables if "station" in table for name in table.station.dropna().unique()}

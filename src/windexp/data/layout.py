@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, field_validator
 
 from windexp.data.cells import DateOrder, looks_numeric, parse_directions, parse_numbers, parse_times, time_zone
 from windexp.data.delimited import column_name, split_unit
+from windexp.data.places import POSITION
 from windexp.data.tables import KEYS, POSSIBLE, REQUIRED, TIME_COLUMNS
 from windexp.data.units import speed_unit, to_standard_unit
 from windexp.errors import WindexpError
@@ -42,7 +43,8 @@ class Layout(BaseModel):
         return {ours: theirs for ours, theirs in columns.items() if theirs}
 
     def header_names(self, table: str) -> list[str]:
-        return [split_unit(column_name(self.columns.get(name) or name))[0] for name in REQUIRED[table]]
+        names = REQUIRED[table] + POSITION * (table == "stations")
+        return [split_unit(column_name(self.columns.get(name) or name))[0] for name in names]
 
     def apply(self, name: str, table: pd.DataFrame) -> pd.DataFrame:
         """With a mapping, only the columns that it names and those with our own names are kept."""

@@ -7,6 +7,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from windexp.data.tables import Tables
+from windexp.data.terrain import Terrain
 
 
 class Source(BaseModel, ABC):
@@ -16,7 +17,6 @@ class Source(BaseModel, ABC):
 
     simulated: ClassVar[bool] = False
     fetches: ClassVar[bool] = False
-    credits: ClassVar[tuple[str, ...]] = ()
     # Settings that say where the data is or how far it goes. Changing any other one makes it different data.
     locating_settings: ClassVar[set[str]] = set()
 
@@ -25,6 +25,21 @@ class Source(BaseModel, ABC):
 
     @abstractmethod
     def default_name(self) -> str: ...
+
+    @property
+    def credits(self) -> tuple[str, ...]:
+        return ()
+
+    def rasters(self) -> Terrain | None:
+        return None
+
+    def with_terrain(self, tables: Tables) -> Tables:
+        terrain = self.rasters()
+        return terrain.added_to(tables) if terrain else tables
+
+    def fetch_terrain(self) -> bool:
+        """Download elevation tiles unless the site has a raster of its own. Returns whether it uses such tiles."""
+        return False
 
     def fetch(self, delay_hours: float) -> None:
         """Download what is new. Most sources have nothing to download."""

@@ -35,6 +35,9 @@ class Training:
     sizes: dict[str, int] = field(default_factory=dict)
     curve: list[CurvePoint] = field(default_factory=list)
     watch: Callable[[CurvePoint], None] = lambda point: None
+    reconstruction: np.ndarray | None = (
+        None  # of pre-training: [true or masked or rebuilt, example, sector, scale, ring]
+    )
 
     def record(self, part: str, step: int, train_loss: float, validation_loss: float = np.nan) -> None:
         self.curve.append(CurvePoint(part, step, float(train_loss), float(validation_loss)))
@@ -47,6 +50,7 @@ class Forecaster(BaseModel, ABC):
     model_config = ConfigDict(extra="forbid", ser_json_inf_nan="constants")
 
     uses_seed: ClassVar[bool] = False
+    needs_observations: ClassVar[bool] = False
 
     seed: int = 0
 

@@ -1,6 +1,7 @@
 """Point forecasts that any model has to beat. Their bands come from their training errors."""
 
 from abc import abstractmethod
+from typing import ClassVar
 
 import numpy as np
 
@@ -47,7 +48,7 @@ class Baseline(Forecaster):
         return np.where(np.isnan(point), self.climate(inputs, target), point)
 
     def _fit_climate(self, train: Samples) -> None:
-        table = train.inputs.keys().assign(hour=train.inputs.rows.valid % 24, **train.targets)
+        table = train.inputs.keys().assign(hour=train.inputs.hour_of_day, **train.targets)
         table = table.drop_duplicates(["station", "valid_time"])
         self.stations_ = sorted(table.station.unique())
         for target in train.targets:
@@ -59,7 +60,7 @@ class Baseline(Forecaster):
             )
 
     def climate(self, inputs: Inputs, target: str) -> np.ndarray:
-        return self.climate_[target][inputs.station_among(self.stations_), inputs.rows.valid % 24]
+        return self.climate_[target][inputs.station_among(self.stations_), inputs.hour_of_day]
 
 
 class Climatology(Baseline):
@@ -71,6 +72,8 @@ class Climatology(Baseline):
 
 class Persistence(Baseline):
     """The newest published observation."""
+
+    needs_observations: ClassVar[bool] = True
 
     def point(self, inputs: Inputs, target: str) -> np.ndarray:
         return inputs.observed(target)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, model_validator
 from windexp.data.wind import COMPONENTS
 from windexp.errors import WindexpError
 from windexp.models.base import Forecaster, Quantiles, Training
-from windexp.models.design import Design, Examples
+from windexp.models.design import Design, Examples, Surroundings
 from windexp.models.quantiles import LEVELS, MEDIAN
 from windexp.samples.features import SEASON, Columns
 from windexp.samples.horizons import Horizons
@@ -27,7 +27,6 @@ class Corrector(Forecaster, Generic[Part]):
     """A family implements `learn` and `apply` for one part: a regression from a design to residual quantiles."""
 
     strategies: ClassVar[tuple[Strategy, ...]] = ("direct", "recursive", "multi_output", "as_feature")
-    reads_sequence: ClassVar[bool] = False
 
     strategy: Strategy
     step_hours: int = Field(ge=1)
@@ -46,6 +45,10 @@ class Corrector(Forecaster, Generic[Part]):
     @abstractmethod
     def apply(self, part: Part, design: Design) -> np.ndarray:
         """Residual quantiles: [row, output, level]."""
+
+    def surroundings(self, inputs: Inputs) -> Surroundings | None:
+        """What the family reads beside the columns."""
+        return None
 
     @model_validator(mode="after")
     def _family_allows_strategy(self) -> Any:
@@ -116,7 +119,7 @@ class Corrector(Forecaster, Generic[Part]):
     def _guess(self, inputs: Inputs, targets: list[str]) -> np.ndarray:
         """The first guess [row, target]: the raw forecast, as it is or scaled by its verified ratio."""
         raw = inputs.raw("wind_speed")
-        speed = inputs.past["verified:scaled"].astype(float) if self.first_guess == "scaled" else raw
+        speed = inputs.past.get("verified:scaled", raw).astype(float) if self.first_guess == "scaled" else raw
         guesses = {"wind_speed": speed, "wind_gust": self.gust_factor_ * speed}
         for component in set(COMPONENTS) & set(targets):
             guesses[component] = np.nan_to_num(inputs.raw(component) * speed / np.maximum(raw, 0.01))
@@ -127,7 +130,7 @@ class Corrector(Forecaster, Generic[Part]):
         return self._guess(inputs, list(self.spreads_))[..., None] + residuals * spreads[:, None]
 
     def _design(self, inputs: Inputs, fed_back: list[np.ndarray] | None = None) -> Design:
-        columns = inputs.past | inputs.future | inputs.static
+        columns = inputs.past | inputs.future | inputs.static | inputs.terrain
         left_out = (*self.without, *(() if self.seasonal_ else SEASON))
         if self.strategy == "recursive":
             # The step model sees of the recent past only what it can also predict.
@@ -135,7 +138,7 @@ class Corrector(Forecaster, Generic[Part]):
             for steps, state in enumerate(fed_back or self._observed_states(inputs)):
                 columns |= {f"state:{target}:{steps}": state[:, i] for i, target in enumerate(self.spreads_)}
         kept: Columns = {name: values for name, values in columns.items() if not name.startswith(left_out)}
-        return Design(kept, inputs.windows if self.reads_sequence else None)
+        return Design(kept, self.surroundings(inputs))
 
     def _examples(self, samples: Samples) -> Examples:
         residuals = np.column_stack([samples.targets[target] for target in self.spreads_])
@@ -157,7 +160,7 @@ class Corrector(Forecaster, Generic[Part]):
             design = self._design(inputs.at(Rows.product(rows.station, rows.issue, [horizon])))
             for name, values in design.columns.items():
                 columns[name if name.startswith(("observed:", "station:")) else f"{name}@{horizon}"] = values
-        return Design(columns, design.windows), issue, np.searchsorted(self.horizons_, inputs.rows.horizon)
+        return Design(columns, design.surroundings), issue, np.searchsorted(self.horizons_, inputs.rows.horizon)
 
     def _observed_states(self, inputs: Inputs) -> list[np.ndarray]:
         return [

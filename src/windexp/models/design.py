@@ -8,17 +8,20 @@ from pydantic import BaseModel
 from windexp.models.base import Array
 from windexp.samples.features import Columns
 from windexp.samples.inputs import Windows
+from windexp.samples.relief import Rays
 
 MAX_DEVIATIONS = 5.0
 MOSTLY_PRESENT = 0.98
 
+Surroundings = Windows | Rays
+
 
 @dataclass(frozen=True)
 class Design:
-    """What a learner sees: named columns, with missing values, and the past hours if it reads them."""
+    """What a learner sees: named columns, with missing values, and the past hours or the terrain if it reads them."""
 
     columns: Columns
-    windows: Windows | None = None
+    surroundings: Surroundings | None = None
 
     def matrix(self, names: list[str]) -> np.ndarray:
         rows = len(next(iter(self.columns.values())))
@@ -54,6 +57,10 @@ class Scaler(BaseModel):
             deviation=np.where(deviation > 1e-6, deviation, 1),
             flagged=sorted(map(int, patterns.values())),
         )
+
+    @property
+    def width(self) -> int:
+        return len(self.mean) + len(self.flagged)
 
     def apply(self, matrix: np.ndarray) -> np.ndarray:
         width = matrix.shape[-1]

@@ -52,7 +52,7 @@ class Emos(Raw):
 
 
 def _predictors(inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
-    mean, day = inputs.raw("wind_speed"), 2 * np.pi * (inputs.rows.valid % 24) / 24
+    mean, day = inputs.raw("wind_speed"), 2 * np.pi * inputs.hour_of_day / 24
     departures, one = np.nan_to_num(inputs.speeds - mean), np.ones(len(inputs))
     spread = np.sqrt((departures**2).sum(axis=0) / (~np.isnan(inputs.speeds)).sum(axis=0))
     return (

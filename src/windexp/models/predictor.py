@@ -13,6 +13,7 @@ from windexp.errors import WindexpError
 from windexp.models.base import Forecaster, Quantiles, physical
 from windexp.models.calibration import Calibration, CalibrationSettings, adapted_shifts, misses, shifted
 from windexp.models.predictions import predictions_table
+from windexp.models.probe import Probe
 from windexp.samples.asof import AsOf, Schema
 from windexp.samples.history import History
 from windexp.samples.hours import HOUR, to_hours
@@ -20,7 +21,6 @@ from windexp.samples.inputs import Inputs, feature_history_hours
 from windexp.samples.rows import Rows
 
 SELECTED = "selected"
-PREDICTION_ROWS = 60_000
 
 
 class Recipe(BaseModel):
@@ -42,8 +42,8 @@ class Members:
 
     def blend(self, weights: dict[str, float], rows: Rows) -> Quantiles:
         chunks = []
-        for codes in np.array_split(rows.codes, len(rows) // PREDICTION_ROWS + 1):
-            parts = [(weight, self._predict(member, codes.tobytes())) for member, weight in weights.items()]
+        for piece in Inputs(self.history, rows).pieces():
+            parts = [(weight, self._predict(member, piece.rows.codes.tobytes())) for member, weight in weights.items()]
             chunks.append({target: sum(weight * part[target] for weight, part in parts) for target in parts[0][1]})
         return {target: np.concatenate([chunk[target] for chunk in chunks]) for target in chunks[0]}
 
@@ -83,11 +83,15 @@ class Predictor(BaseModel):
         issues: pd.DataFrame,
         horizons: Sequence[int] = (),
         methods: Sequence[str] = (SELECTED,),
+        places: pd.DataFrame | None = None,
     ) -> dict[str, pd.DataFrame]:
-        """Each method's predictions table, from checked tables. Hours that no published run reaches are left out."""
+        """Each method's predictions table, from checked tables. Hours that no published run reaches are left out.
+
+        `places` is a stations table to use in place of the model's own.
+        """
         if unknown := sorted(set(horizons) - set(self.horizons)):
             raise WindexpError(f"The model has no +{unknown[0]} h. Ask for horizons up to {self.horizons[-1]}.")
-        history = self._history(observations, forecasts, issues)
+        history = self._history(observations, forecasts, issues, places)
         station, issue = history.asof.positions(issues.station), np.floor(to_hours(issues.issue_time)).astype(np.int64)
         rows = Rows.from_codes(np.unique(Rows.product(station, issue, horizons or self.horizons).codes))
         rows = rows[Inputs(history, rows).has_bulletin]
@@ -98,8 +102,17 @@ class Predictor(BaseModel):
             )
         return self.predict(history, rows, methods)
 
-    def _history(self, observations: pd.DataFrame, forecasts: pd.DataFrame, issues: pd.DataFrame) -> History:
-        stations = pd.DataFrame(self.stations)
+    def probe(self, observations: pd.DataFrame, forecasts: pd.DataFrame, keys: pd.DataFrame) -> Probe:
+        return Probe(self, self._history(observations, forecasts, keys), keys)
+
+    def _history(
+        self,
+        observations: pd.DataFrame,
+        forecasts: pd.DataFrame,
+        issues: pd.DataFrame,
+        places: pd.DataFrame | None = None,
+    ) -> History:
+        stations = pd.DataFrame(self.stations) if places is None else places
         if unknown := sorted(set(issues.station) - set(stations.station)):
             raise WindexpError(
                 f"The model was not trained for the station {unknown[0]}. It knows {', '.join(stations.station[:5])}."
@@ -109,14 +122,17 @@ class Predictor(BaseModel):
         first = issues.issue_time.min().floor("h") - self.history_hours * HOUR
         observations = observations[observations.time.between(first, last)]
         forecasts = forecasts[forecasts.init_time.between(first, last)]
-        observations, forecasts = (table[table.station.isin(stations.station)] for table in (observations, forecasts))
+        observations = observations[observations.station.isin(stations.station) & self.tables.reads_observations]
+        forecasts = forecasts[forecasts.station.isin(stations.get("forecast_station", stations.station))]
         tables = Tables(observations, forecasts, stations)
         return History(AsOf(tables, self.tables, until=int(to_hours(issues.issue_time).max())))
 
     def predict(self, history: History, rows: Rows, methods: Sequence[str]) -> dict[str, pd.DataFrame]:
         members = Members(self.forecasters, history)
         parts: dict[str, list[pd.DataFrame]] = {method: [] for method in methods}
-        for indices in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(rows.station)) + 1):
+        # Adaptive calibration follows one station's errors at a time.
+        starts = np.flatnonzero(np.diff(rows.station) * self.calibration.adaptive) + 1
+        for indices in np.split(np.arange(len(rows)), starts):
             for method in methods:
                 own = rows[indices]
                 recipe_of_row = pd.Series(own.horizon).map(self.methods[method]).to_numpy()
@@ -131,7 +147,7 @@ class Predictor(BaseModel):
         return table.assign(scored=table.horizon.isin(self.scored_horizons), simulated=self.simulated)
 
     def _calibrated(self, recipe: Recipe, members: Members, rows: Rows) -> Quantiles:
-        """For rows of one station. Between calibrated horizons the shifts are interpolated."""
+        """Between calibrated horizons the shifts are interpolated."""
         asof, anchors = members.history.asof, recipe.calibration.horizons
         shares = np.stack([np.interp(rows.horizon, anchors, own) for own in np.eye(len(anchors))])
         used = np.flatnonzero(shares.any(axis=1))
@@ -155,6 +171,8 @@ class Predictor(BaseModel):
 
     def _verified_rows(self, history: History, station: int, until: np.ndarray, horizons: list[int]) -> Rows:
         """Earlier forecasts whose target lies in the window that ends at one of the hours in `until`."""
+        if not self.calibration.adaptive:
+            return Rows.from_codes(np.empty(0, np.int64))
         hours = np.arange(until[0] - self.calibration.window_hours + 1, until[-1] + 1)
         hours = hours[until[np.searchsorted(until, hours)] - hours < self.calibration.window_hours]
         targets = Rows.product(np.full(len(hours), station), hours, horizons)

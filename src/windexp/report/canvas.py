@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import matplotlib
 import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -16,6 +17,7 @@ from windexp.models.predictor import SELECTED
 
 BLUE, ORANGE, GREEN, GREY, INK = "#0b62a4", "#d9730d", "#2a8c5a", "#98a2ad", "#1d2733"
 COLOURS = {SELECTED: BLUE, "raw": ORANGE, "lightgbm": GREEN, "champion": "#8250c4"}
+TEMPLATES = Environment(loader=PackageLoader("windexp.report"), autoescape=True, undefined=StrictUndefined)
 STYLE = {
     "font.size": 9.5,
     "axes.spines.top": False,
@@ -39,13 +41,16 @@ class Canvas:
     def factor(self) -> float:
         return PER_METRE_PER_SECOND[self.units]
 
-    def figure(self, height: float, panels: int = 1, columns: int = 0, **shared: bool) -> tuple[Figure, list[Axes]]:
+    def blank(self, height: float) -> Figure:
         figure = Figure((10, height), dpi=110, layout="constrained")
         if self.labels:
             figure.suptitle(
                 " · ".join(self.labels).upper(), x=0.995, ha="right", color="#b3261e", size=9, weight="bold"
             )
-        columns = columns or panels
+        return figure
+
+    def figure(self, height: float, panels: int = 1, columns: int = 0, **shared: bool) -> tuple[Figure, list[Axes]]:
+        figure, columns = self.blank(height), columns or panels
         axes = list(np.ravel(figure.subplots(-(-panels // columns), columns, squeeze=False, **shared)))  # type: ignore[call-overload]
         for unused in axes[panels:]:
             unused.remove()
@@ -66,5 +71,5 @@ def data_uri(figure: Figure) -> str:
     return "data:image/png;base64," + base64.b64encode(png(figure)).decode()
 
 
-def legend_below(figure: Figure, axes: Axes) -> None:
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=6)
+def legend_below(figure: Figure, axes: Axes, columns: int = 6) -> None:
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=columns)

@@ -6,8 +6,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from windexp.data.wind import CALM
-from windexp.report.canvas import BLUE, Canvas, data_uri, styled
-from windexp.report.page import TEMPLATES
+from windexp.report.canvas import BLUE, TEMPLATES, Canvas, data_uri, styled
 from windexp.report.skill import SECTORS
 from windexp.report.words import Record
 

@@ -1,17 +1,16 @@
 """The report: one self-contained HTML page."""
 
 import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from windexp.models.predictor import SELECTED
-from windexp.report import reliability, series, skill, words
-from windexp.report.canvas import Canvas, data_uri, styled
+from windexp.report import explanation, maps, reliability, series, skill, words
+from windexp.report.canvas import TEMPLATES, Canvas, data_uri, styled
 from windexp.report.words import Record
 
-TEMPLATES = Environment(loader=PackageLoader("windexp.report"), autoescape=True, undefined=StrictUndefined)
 
-
-def render_report(metrics: Record, selection: Record, table: pd.DataFrame, curves: pd.DataFrame, units: str) -> str:
+def render_report(
+    metrics: Record, selection: Record, table: pd.DataFrame, curves: pd.DataFrame, importance: pd.DataFrame, units: str
+) -> str:
     canvas, scores = Canvas(units, words.labels(metrics)), pd.DataFrame(metrics["scores"])
     selected = table[table.method == SELECTED]
     thresholds = sorted({row["threshold"] for row in metrics["thresholds"]})
@@ -21,7 +20,10 @@ def render_report(metrics: Record, selection: Record, table: pd.DataFrame, curve
             "week": series.week(canvas, table),
             "coverage": reliability.coverage(canvas, scores, selected),
             "conditions": skill.error_by_condition(canvas, table),
+            "importance": explanation.importance_chart(canvas, importance),
         }
+        if metrics["held_out_stations"] and (table.method == "raw").any():
+            figures["stations"] = maps.error_by_station(canvas, table)
         for score, title in (("gust_mae", "Gust error"), ("direction_mae", "Direction error")):
             if score in scores and scores[score].notna().any():
                 figures[score] = skill.error_by_method(canvas, scores, score, title)

@@ -43,6 +43,8 @@ def verdict(metrics: Record, units: str) -> str:
     where = "the backtest" if metrics["period"] == "backtest" else f"the {metrics['period']} period"
     if metrics.get("retrospective"):
         where = "a retrospective look at the test period"
+    if count := metrics.get("held_out_stations"):
+        where = where.replace(f"the {metrics['period']} period", f"{count} held-out {metrics['period']} stations")
     return (
         f"On {where}{' of simulated data' * metrics['simulated']}, the selected model's mean absolute error is "
         f"{errors} {units} at {horizons} h{': ' * bool(comparisons)}{', and '.join(comparisons)}."

@@ -13,9 +13,11 @@ import pandas as pd
 from pydantic import BaseModel
 from scipy.ndimage import minimum_filter1d
 
+from windexp.data import patches
 from windexp.data.tables import CHUNK_ROWS, Tables, value_columns
 from windexp.data.wind import with_components
 from windexp.samples.hours import hourly_observations, hourly_runs, to_hours
+from windexp.samples.relief import Relief
 
 MAX_RUN_AGE_HOURS = 168
 FILL_HOURS = 3
@@ -31,9 +33,12 @@ class Schema(BaseModel, frozen=True):
     observed: tuple[str, ...]
     forecast: tuple[str, ...]
     weather_models: tuple[str, ...]
+    reads_observations: bool  # false for a model of places where nothing is measured
 
     @classmethod
-    def of(cls, tables: Tables, delay_hours: float, observation_delay_hours: float) -> "Schema":
+    def of(
+        cls, tables: Tables, delay_hours: float, observation_delay_hours: float, reads_observations: bool = True
+    ) -> "Schema":
         observed, forecast = (
             tuple(column for column in value_columns(table) if table[column].notna().any())
             for table in (tables.observations, tables.forecasts)
@@ -44,6 +49,7 @@ class Schema(BaseModel, frozen=True):
             observed=observed,
             forecast=forecast,
             weather_models=tuple(sorted(tables.forecasts.model.unique())),
+            reads_observations=reads_observations,
         )
 
 
@@ -64,7 +70,10 @@ class Runs:
 
 
 class AsOf:
-    """A site's tables on an hourly grid of whole days. Stations are positions in `stations`; times are hours."""
+    """A site's tables on an hourly grid of whole days. Stations are positions in `stations`; times are hours.
+
+    A station with a `forecast_station` takes its forecasts from the rows of that name.
+    """
 
     def __init__(self, tables: Tables, schema: Schema, until: int | None = None) -> None:
         self.schema = schema
@@ -83,6 +92,8 @@ class AsOf:
         self._measured_wind = self._mask_stuck_wind()
         forecasts = tables.forecasts.reindex(columns=["station", "model", "init_time", "valid_time", *schema.forecast])
         self.forecast_variables = value_columns(with_components(forecasts.head(0)))
+        served_by = self.stations.get("forecast_station", self.stations.index)
+        self._source, self._sources = pd.factorize(pd.Index(served_by), sort=True)
         self.runs = [self._runs(forecasts, model) for model in schema.weather_models]
 
     def _mask_stuck_wind(self) -> dict[str, np.ndarray]:
@@ -97,8 +108,13 @@ class AsOf:
         return measured
 
     def positions(self, stations: pd.Series) -> np.ndarray:
-        codes, names = stations.factorize()
-        return self.stations.index.get_indexer(names).astype(np.int64)[codes]
+        return _positions(stations, self.stations.index)
+
+    @cached_property
+    def relief(self) -> Relief | None:
+        if patches.COLUMN not in self.stations:
+            return None
+        return Relief(patches.Patches.decoded(self.stations[patches.COLUMN]), self.stations.elevation.to_numpy())
 
     def _runs(self, forecasts: pd.DataFrame, model: str) -> Runs:
         own = np.flatnonzero((forecasts.model == model) & forecasts.wind_speed.notna())
@@ -114,7 +130,7 @@ class AsOf:
         )
 
     def _hourly(self, rows: pd.DataFrame) -> Runs:
-        station, init = self.positions(rows.station), to_hours(rows.init_time)
+        station, init = _positions(rows.station, self._sources), to_hours(rows.init_time)
         run = np.cumsum((np.diff(station, prepend=-1) != 0) | (np.diff(init, prepend=-1) != 0))
         row, valid, values = hourly_runs(run, to_hours(rows.valid_time), rows[self.forecast_variables].to_numpy("f4"))
         keys = _pack(station[row], valid, np.ceil(init[row] + self.schema.delay_hours).astype(np.int64))
@@ -123,14 +139,16 @@ class AsOf:
 
     def bulletins(self, station: np.ndarray, issue: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each weather model's newest published values [model, row, variable], and their age in hours [model, row]."""
-        found = [runs.newest(station, issue, valid) for runs in self.runs]
+        found = [runs.newest(self._source[station], issue, valid) for runs in self.runs]
         values = [runs.values[row] for runs, (row, _) in zip(self.runs, found, strict=True)]
         return np.stack(values), np.stack([age for _, age in found])
 
     def speeds(self, station: np.ndarray, issue: np.ndarray, valid: np.ndarray) -> np.ndarray:
         """The wind speed alone of `bulletins`: [model, row]."""
         column = self.forecast_variables.index("wind_speed")
-        return np.stack([runs.values[runs.newest(station, issue, valid)[0], column] for runs in self.runs])
+        return np.stack(
+            [runs.values[runs.newest(self._source[station], issue, valid)[0], column] for runs in self.runs]
+        )
 
     def newest_observed_hour(self, issue: np.ndarray) -> np.ndarray:
         return issue - math.ceil(self.schema.observation_delay_hours)
@@ -152,6 +170,11 @@ class AsOf:
         slot = valid - self.start
         slot = np.where((slot >= 0) & (slot < len(self.hours)), slot, 0)
         return self._measured_wind.get(variable, self.grid[..., self.observed_variables.index(variable)])[station, slot]
+
+
+def _positions(names: pd.Series, among: pd.Index) -> np.ndarray:
+    codes, distinct = names.factorize()
+    return among.get_indexer(distinct).astype(np.int64)[codes]
 
 
 def _pack(station: np.ndarray, valid: np.ndarray, published: np.ndarray) -> np.ndarray:

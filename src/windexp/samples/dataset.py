@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,10 @@ import pandas as pd
 from windexp.data.wind import COMPONENTS, direction_from
 from windexp.errors import WindexpError
 from windexp.samples.history import History
+from windexp.samples.holdout import AnySplit, StationSplit
 from windexp.samples.inputs import Inputs, Samples
 from windexp.samples.rows import Rows
-from windexp.samples.split import Period, Split
+from windexp.samples.split import Period
 
 MIN_TARGETS = 100
 OPTIONAL_TARGETS = ("wind_gust", *COMPONENTS)
@@ -27,16 +29,24 @@ def usable_hours(history: History) -> np.ndarray:
 
 
 class Dataset:
-    def __init__(self, history: History, split: Split) -> None:
+    def __init__(self, history: History, split: AnySplit) -> None:
         self.history, self.asof, self.split = history, history.asof, split
         # Jobs in one process share their samples, and with them the features.
         self._samples = lru_cache(maxsize=4)(self._build)
+
+    @cached_property
+    def turns(self) -> list["Dataset"]:
+        """What a job is fitted on: this data set, or one for each fold that takes a turn at validation."""
+        if isinstance(self.split, StationSplit):
+            return [Dataset(self.history, turn) for turn in self.split.turns()]
+        return [self]
 
     @cached_property
     def targets(self) -> tuple[str, ...]:
         """The wind speed, and the gust and direction where the training period observes them."""
         in_training = self.asof.hours < self.split.hours("train")[1]
         verified = ~np.isnan(self.history.error[:, in_training])
+        verified &= self.split.stations("refit", self.asof.stations.index)[:, None]
         counts = (~np.isnan(self.asof.grid[:, in_training][verified])).sum(axis=0)
         observed = dict(zip(self.asof.observed_variables, counts, strict=True))
         return ("wind_speed", *(name for name in OPTIONAL_TARGETS if observed.get(name, 0) >= 2 * MIN_TARGETS))
@@ -55,7 +65,7 @@ class Dataset:
     def _issues(self, period: Period) -> tuple[np.ndarray, np.ndarray]:
         start, end = self.split.hours(period)
         hours = self.asof.hours[(self.asof.hours >= start) & (self.asof.hours < end)]
-        stations = np.arange(len(self.asof.stations))
+        stations = np.flatnonzero(self.split.stations(period, self.asof.stations.index))
         return np.repeat(stations, len(hours)), np.tile(hours, len(stations))
 
     def _rows(self, period: Period, horizons: Sequence[int]) -> Rows:
@@ -90,14 +100,14 @@ class Dataset:
     def require_targets(self, horizons: Sequence[int]) -> None:
         """Counts targets and scores none, so it may look at the test period."""
         periods: tuple[Period, ...] = ("train", "validation", "calibration", "test")
-        for period in periods:
-            for horizon, count in self.target_counts(period, horizons).items():
+        for dataset, period in product(self.turns, periods):
+            for horizon, count in dataset.target_counts(period, horizons).items():
                 if count < MIN_TARGETS:
                     raise WindexpError(
                         f"The {period} period has {count} targets at +{horizon} h, and needs {MIN_TARGETS} "
                         f"({self.split.describe()}). A target needs an observation and a run that reaches "
                         f"{horizon + self.asof.schema.delay_hours:g} h ahead (the horizon plus site.delay_hours). "
-                        "Move the dates with split=dates, or change horizon.hours."
+                        "Change the split's dates or folds, or horizon.hours."
                     )
 
 
@@ -109,3 +119,10 @@ def observed_table(samples: Samples) -> pd.DataFrame:
     if "wind_east" in samples.targets:
         table["observed_wind_direction"] = direction_from(*(samples.targets[name] for name in COMPONENTS))
     return table
+
+
+def drawn_table(samples: Samples, count: int) -> pd.DataFrame:
+    """The keys and targets of some samples, in an order that is random and always the same."""
+    drawn = np.random.default_rng(0).permutation(len(samples))[:count]
+    keys = samples.inputs.at(samples.inputs.rows[drawn]).keys()
+    return keys.assign(**{name: values[drawn] for name, values in samples.targets.items()})

@@ -1,11 +1,13 @@
 """The named inputs of a sample, by role: past, known future and static."""
 
+from collections.abc import Callable
 from itertools import permutations
 
 import numpy as np
 
 from windexp.samples.asof import AsOf, mean_of_present
 from windexp.samples.history import History
+from windexp.samples.relief import Relief, towards
 from windexp.samples.rows import Rows
 
 Columns = dict[str, np.ndarray]
@@ -22,12 +24,12 @@ def _ratio(sums: np.ndarray, prior: np.ndarray | float = 1.0, weight: float = RA
     return (sums[:, 0] + weight * prior) / (sums[:, 1] + weight)
 
 
-def scaled_speeds(history: History, rows: Rows) -> np.ndarray:
+def scaled_speeds(history: History, rows: Rows, speeds: np.ndarray) -> np.ndarray:
     """Each weather model's speed times its own observed-to-forecast ratio of the last month: [model, row]."""
     slot = history.asof.slot(rows.issue)
     overall = _ratio(history.verified[30][rows.station, slot])
     ratios = np.stack([_ratio(sums[rows.station, slot], overall) for sums in history.verified_by_model])
-    return ratios * history.asof.speeds(rows.station, rows.issue, rows.valid)
+    return ratios * speeds
 
 
 def observation_features(history: History, rows: Rows) -> Columns:
@@ -47,12 +49,12 @@ def observation_features(history: History, rows: Rows) -> Columns:
     return columns
 
 
-def verified_features(history: History, rows: Rows) -> Columns:
+def verified_features(history: History, rows: Rows, speeds: np.ndarray) -> Columns:
     """How the raw forecast has compared with the observations lately, overall and at the target's hour of day."""
     asof, columns = history.asof, {}
     slot = asof.slot(rows.issue)
     monthly = _ratio(history.verified[30][rows.station, slot])
-    raw = mean_of_present(asof.speeds(rows.station, rows.issue, rows.valid))
+    raw = mean_of_present(speeds)
     summaries = {f"{days}d": sums[rows.station, slot] for days, sums in history.verified.items()}
     to_same_hour = asof.newest_observed_hour(rows.issue) - rows.valid
     for days, sums in history.verified_by_hour.items():
@@ -69,8 +71,8 @@ def verified_features(history: History, rows: Rows) -> Columns:
     return columns
 
 
-def scaled_features(history: History, rows: Rows) -> Columns:
-    speeds = scaled_speeds(history, rows)
+def scaled_features(history: History, rows: Rows, raw_speeds: np.ndarray) -> Columns:
+    speeds = scaled_speeds(history, rows, raw_speeds)
     mean = mean_of_present(speeds)
     columns = {"verified:scaled": mean}
     if len(speeds) > 1:
@@ -80,12 +82,11 @@ def scaled_features(history: History, rows: Rows) -> Columns:
     return columns
 
 
-def bulletin_features(asof: AsOf, rows: Rows) -> Columns:
+def bulletin_features(asof: AsOf, values: np.ndarray, age: np.ndarray, horizon: np.ndarray) -> Columns:
     """The weather models' mean at the target hour, and how each departs from it, so that a missing one is neutral."""
-    values, age = asof.bulletins(rows.station, rows.issue, rows.valid)
     mean = mean_of_present(values)
     columns = {f"forecast:{variable}": mean[:, index] for index, variable in enumerate(asof.forecast_variables)}
-    columns["forecast:lead"] = mean_of_present(age) + rows.horizon
+    columns["forecast:lead"] = mean_of_present(age) + horizon
     # Shear and stability, as temperature_925hpa minus temperature: small differences that scaling would bury.
     for aloft, surface in permutations(asof.forecast_variables, 2):
         if aloft.startswith(f"{surface}_"):
@@ -105,15 +106,14 @@ def bulletin_features(asof: AsOf, rows: Rows) -> Columns:
     return columns
 
 
-def context_features(asof: AsOf, rows: Rows) -> Columns:
-    """The same runs around the target hour, and earlier runs for it, as departures from the bulletin."""
+def context_features(asof: AsOf, mean: Callable[[int, int], np.ndarray]) -> Columns:
+    """The same runs around the target hour, and earlier runs for it, as departures from the bulletin.
 
-    def mean(issue: np.ndarray, valid: np.ndarray) -> np.ndarray:
-        return mean_of_present(asof.bulletins(rows.station, issue, valid)[0])
-
-    now, speed = mean(rows.issue, rows.valid), asof.forecast_variables.index("wind_speed")
-    around = {shift: mean(rows.issue, rows.valid + shift) - now for shift in NEIGHBOUR_HOURS}
-    earlier = mean(rows.issue - 24, rows.valid) - now
+    `mean` gives the weather models' mean with the issue time and the valid time moved by so many hours.
+    """
+    now, speed = mean(0, 0), asof.forecast_variables.index("wind_speed")
+    around = {shift: mean(0, shift) - now for shift in NEIGHBOUR_HOURS}
+    earlier = mean(-24, 0) - now
     columns = {f"context:wind_speed:{shift:+d}h": values[:, speed] for shift, values in around.items()}
     for index, variable in enumerate(asof.forecast_variables):
         columns[f"context:{variable}:trend"] = around[3][:, index] - around[-3][:, index]
@@ -141,3 +141,23 @@ def calendar_features(rows: Rows) -> Columns:
 
 def static_features(asof: AsOf, rows: Rows) -> Columns:
     return {f"station:{name}": asof.stations[name].to_numpy()[rows.station] for name in STATIC if name in asof.stations}
+
+
+def terrain_features(relief: Relief, channel: str, station: np.ndarray, direction: np.ndarray) -> Columns:
+    """Without a forecast direction, the descriptors are averaged over all directions."""
+    names, table = relief.descriptors[channel]
+    values, unknown = towards(table, station, np.nan_to_num(direction)), np.isnan(direction)
+    values[unknown] = table.mean(axis=1)[station[unknown]]
+    return dict(zip(names, values.T, strict=True))
+
+
+def elevation_features(asof: AsOf, relief: Relief, rows: Rows) -> Columns:
+    """How far the station is from the height that the raster and the weather models give it."""
+    columns = {"elevation:above_raster": np.arcsinh(relief.above_ground[rows.station] / 20)}
+    if "model_elevation" in asof.forecast_variables:
+        values, _ = asof.bulletins(rows.station, rows.issue, rows.valid)
+        modelled = mean_of_present(values[..., asof.forecast_variables.index("model_elevation")])
+        columns["elevation:model_minus_true"] = np.arcsinh(
+            (modelled - asof.stations.elevation.to_numpy()[rows.station]) / 20
+        )
+    return columns

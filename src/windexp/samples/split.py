@@ -1,10 +1,12 @@
 """Time runs one way: train, validation, calibration, test."""
 
+from abc import ABC, abstractmethod
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import Annotated, Literal
 
 import numpy as np
+import pandas as pd
 from pydantic import AfterValidator, BaseModel, model_validator
 
 from windexp.errors import WindexpError
@@ -21,8 +23,28 @@ MIN_PERIOD_DAYS = 10
 DERIVED = {"test": (0.15, 365), "calibration": (0.10, 90), "validation": (0.20, 365)}
 
 
-class Split(BaseModel, frozen=True):
-    """The role of every hour. Each period includes its start and excludes its end."""
+class Periods(ABC):
+    """The role of every station and hour. `refit` is training and validation as one period."""
+
+    @abstractmethod
+    def hours(self, period: Period) -> tuple[int, int]:
+        """A period includes its start and excludes its end."""
+
+    @abstractmethod
+    def stations(self, period: Period, names: pd.Index) -> np.ndarray:
+        """Which of the stations have targets in the period."""
+
+    def holds(self, period: Period, issue: np.ndarray, valid: np.ndarray) -> np.ndarray:
+        """A target belongs to a period only if its issue time and its valid time both do.
+
+        With a test from 1 January, +48 h issued on 31 December is purged: it is in neither period.
+        """
+        start, end = self.hours(period)
+        return (issue >= start) & (valid < end)
+
+
+class Split(BaseModel, Periods, frozen=True):
+    """By time alone."""
 
     validation_start: UtcTime
     calibration_start: UtcTime
@@ -39,7 +61,6 @@ class Split(BaseModel, frozen=True):
         return self
 
     def hours(self, period: Period) -> tuple[int, int]:
-        """`refit` is training and validation as one period."""
         validation, calibration, test, end = (hour_of(time) for _, time in self)
         return {
             "train": (0, validation),
@@ -49,13 +70,8 @@ class Split(BaseModel, frozen=True):
             "refit": (0, calibration),
         }[period]
 
-    def holds(self, period: Period, issue: np.ndarray, valid: np.ndarray) -> np.ndarray:
-        """A target belongs to a period only if its issue time and its valid time both do.
-
-        With a test from 1 January, +48 h issued on 31 December is purged: it is in neither period.
-        """
-        start, end = self.hours(period)
-        return (issue >= start) & (valid < end)
+    def stations(self, period: Period, names: pd.Index) -> np.ndarray:
+        return np.ones(len(names), bool)
 
     def describe(self) -> str:
         validation, calibration, test, end = (f"{time:%Y-%m-%d}" for _, time in self)
@@ -79,7 +95,8 @@ class Split(BaseModel, frozen=True):
         if len(days) < MIN_DAYS:
             raise WindexpError(
                 f"Only {len(days)} days have both observations and usable forecasts, and a split needs {MIN_DAYS}. "
-                "Add data, check site.delay_hours, or set the periods yourself with split=dates."
+                "Add data, check site.delay_hours, set the periods yourself with split=dates, or hold out whole "
+                "stations with split=stations."
             )
         lengths = np.cumsum(
             [np.clip(round(share * len(days)), MIN_PERIOD_DAYS, most) for share, most in DERIVED.values()]

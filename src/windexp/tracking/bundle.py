@@ -8,7 +8,16 @@ from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-RUNTIME = ("__init__.py", "errors.py", "data/__init__.py", "data/cells.py", "data/tables.py", "data/wind.py")
+RUNTIME = (
+    "__init__.py",
+    "errors.py",
+    "data/__init__.py",
+    "data/cells.py",
+    "data/patches.py",
+    "data/places.py",
+    "data/tables.py",
+    "data/wind.py",
+)
 RUNTIME_PACKAGES = ("samples", "models")
 
 

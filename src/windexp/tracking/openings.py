@@ -14,9 +14,18 @@ class Span:
     start: datetime
     end: datetime
 
+    @classmethod
+    def of(cls, entry: Entry) -> "Span":
+        return cls(entry["stations"], datetime.fromisoformat(entry["start"]), datetime.fromisoformat(entry["end"]))
+
+    def stored(self) -> Entry:
+        return {"start": self.start.isoformat(), "end": self.end.isoformat(), "stations": self.stations}
+
     def entry(self, kind: str, **details: object) -> Entry:
-        times = {"start": self.start.isoformat(), "end": self.end.isoformat()}
-        return {"kind": kind, **details, **times, "stations": self.stations}
+        return {"kind": kind, **details, **self.stored()}
+
+    def contains(self, other: "Span") -> bool:
+        return self.start <= other.start and self.end >= other.end and set(self.stations) >= set(other.stations)
 
     def overlapping(self, entries: list[Entry], *kinds: str) -> list[Entry]:
         return [
@@ -37,24 +46,19 @@ def tests_and_openers(entries: list[Entry]) -> Iterator[tuple[Span, set[str]]]:
     """Each split's test period, with the selections that have opened all of it."""
     for entry in entries:
         if entry["kind"] == "split":
-            start, end = map(datetime.fromisoformat, (entry["split"]["test_start"], entry["test_until"]))
-            span = Span(entry["stations"], start, end)
-            whole = (
-                opening
-                for opening in span.overlapping(entries, "opening")
-                if datetime.fromisoformat(opening["start"]) <= start and datetime.fromisoformat(opening["end"]) >= end
-            )
+            span = Span.of(entry["test"])
+            whole = (opening for opening in span.overlapping(entries, "opening") if Span.of(opening).contains(span))
             yield span, {opening["selection"] for opening in whole}
 
 
 def used_until(entries: list[Entry], stations: list[str]) -> datetime | None:
     """The end of the last period that any split of these stations has a role for."""
-    own = (e for e in entries if e["kind"] == "split" and not set(e["stations"]).isdisjoint(stations))
-    return max((datetime.fromisoformat(entry["test_until"]) for entry in own), default=None)
+    own = (e for e in entries if e["kind"] == "split" and not set(e["observed"]).isdisjoint(stations))
+    return max((Span.of(entry["test"]).end for entry in own), default=None)
 
 
 def earlier_looks(entries: list[Entry], span: Span) -> list[str]:
-    """A split's entry spans all that comes before its test, so moving dates cannot make a used period fresh."""
+    """A split's entry spans all that it learns from, so moving dates or folds cannot make a used period fresh."""
     looks = []
     for entry in span.overlapping(entries, "opening", "split"):
         dates = f"{entry['start'][:10]} to {entry['end'][:10]}"
@@ -73,8 +77,8 @@ def check_opening(entries: list[Entry], span: Span, selection: str, reason: str 
         return False
     if (looks := earlier_looks(entries, span)) and not reason:
         raise WindexpError(
-            f"This test period has been seen: {looks[0]}. Use a later period, explore with evaluate=false, or add "
-            'reuse_reason="..." to score it again with the result labelled retrospective.'
+            f"This test period has been seen: {looks[0]}. Use a later period or other stations, explore with "
+            'evaluate=false, or add reuse_reason="..." to score it again with the result labelled retrospective.'
         )
     return True
 

@@ -9,7 +9,9 @@ import pandas as pd
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
+from windexp.data.tables import Tables
 from windexp.errors import WindexpError
+from windexp.models.probe import Probe
 from windexp.tracking.runs import PREFIX
 from windexp.tracking.store import Store
 
@@ -48,11 +50,15 @@ class LoadedModel:
         issues: pd.DataFrame,
         horizons: Sequence[int],
         methods: Sequence[str],
+        places: pd.DataFrame | None = None,
     ) -> dict[str, pd.DataFrame]:
         try:
-            return self.predictor.forecast(observations, forecasts, issues, horizons, methods)
+            return self.predictor.forecast(observations, forecasts, issues, horizons, methods, places)
         except self._model.error as error:
             raise WindexpError(str(error)) from None
+
+    def probe(self, tables: Tables, keys: pd.DataFrame) -> Probe:
+        return self.predictor.probe(tables.observations, tables.forecasts, keys)
 
 
 class Registry:

@@ -5,8 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from windexp.data.tables import Tables
-from windexp.samples.split import Split
+from windexp.samples.holdout import AnySplit, StationSplit, read_split
+from windexp.samples.hours import to_times
 from windexp.tracking.ledger import Entry, Ledger
 from windexp.tracking.openings import Span
 
@@ -15,27 +19,21 @@ from windexp.tracking.openings import Span
 class PinnedSplit:
     number: int
     origin: str  # the kind of split that made it
-    split: Split
+    split: AnySplit
     snapshot: str
     reading: dict[str, Any]  # the source's settings, other than where it is
     stations: list[str]
-    test_until: datetime  # the end of the test, or of the snapshot's observations if that comes first
+    test_span: Span  # ends with the test, or with the snapshot's observations if that comes first
 
     @property
-    def test_span(self) -> Span:
-        return Span(self.stations, self.split.test_start, self.test_until)
+    def by_station(self) -> bool:
+        return isinstance(self.split, StationSplit)
 
     @classmethod
     def of(cls, entry: Entry) -> "PinnedSplit":
-        split = Split.model_validate(entry["split"])
+        split, test = read_split(entry["split"]), Span.of(entry["test"])
         return cls(
-            entry["number"],
-            entry["origin"],
-            split,
-            entry["snapshot"],
-            entry["reading"],
-            entry["stations"],
-            datetime.fromisoformat(entry["test_until"]),
+            entry["number"], entry["origin"], split, entry["snapshot"], entry["reading"], entry["observed"], test
         )
 
 
@@ -49,15 +47,19 @@ class Splits:
     def all(self) -> list[PinnedSplit]:
         return self._own(self.ledger.entries())
 
-    def find(self, split: Split, snapshot: str) -> PinnedSplit:
+    def find(self, split: AnySplit, snapshot: str) -> PinnedSplit:
         return next(pinned for pinned in self.all() if (pinned.split, pinned.snapshot) == (split, snapshot))
 
     def pin(
-        self, origin: str, split: Split, tables: Tables, reading: dict[str, Any], first_target: datetime
+        self, origin: str, split: AnySplit, tables: Tables, reading: dict[str, Any], first_target: datetime
     ) -> PinnedSplit:
         """Jobs that pin the same split at once all get the same one."""
         snapshot, store = tables.fingerprint, self.ledger.store
-        span = Span(sorted(tables.observations.station.unique()), first_target, split.test_start)
+        observed = pd.Index(sorted(tables.observations.station.unique()))
+        learned_until = to_times(np.array(split.hours("calibration")))[1]
+        span = Span(list(observed[split.stations("refit", observed)]), first_target, learned_until)
+        last = min(split.test_end, tables.observations.time.max().floor("D") + timedelta(days=1))
+        test = Span(list(observed[split.stations("test", observed)]), split.test_start, last)
         # Each writer uploads to a folder of its own, so that nobody reads a snapshot while it is being written.
         path = f"snapshots/{snapshot}/{uuid.uuid4().hex}"
         if stored := [entry["path"] for entry in self.ledger.entries() if entry.get("snapshot") == snapshot]:
@@ -76,9 +78,7 @@ class Splits:
             ):
                 return None
             details = {"origin": origin, "split": split.model_dump(mode="json"), "reading": reading}
-            details["test_until"] = min(
-                split.test_end, tables.observations.time.max().floor("D") + timedelta(days=1)
-            ).isoformat()
+            details |= {"observed": list(observed), "test": test.stored()}
             return span.entry("split", site=self.site, number=len(own) + 1, snapshot=snapshot, path=path, **details)
 
         return self._own(self.ledger.append(decide))[-1]

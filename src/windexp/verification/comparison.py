@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from windexp.models.predictions import probability_column, with_probabilities
 from windexp.verification.scores import NOMINAL_COVERAGE, brier, losses, score
-from windexp.verification.uncertainty import Gain, gain
+from windexp.verification.uncertainty import Gain, gain_on
 
 REFERENCES = ("raw", "lightgbm")
 Records = list[dict[str, Any]]
@@ -29,8 +29,8 @@ class Question(BaseModel):
 class Comparison:
     """Built on one long table: method, the predictions table's columns and the `observed_` ones."""
 
-    def __init__(self, table: pd.DataFrame) -> None:
-        self.table = table
+    def __init__(self, table: pd.DataFrame, by_station: bool = False) -> None:
+        self.table, self.by_station = table, by_station
         keys = ["method", "horizon", "station", "valid_time"]
         indexed = pd.concat([table[keys], losses(table)], axis=1).set_index(keys[1:])
         self._losses = {method: rows.drop(columns="method") for method, rows in indexed.groupby("method", sort=False)}
@@ -41,8 +41,7 @@ class Comparison:
     def gain(self, method: str, against: str, name: str, horizons: Sequence[int] | None = None) -> Gain:
         own, reference = self._losses[method][name].align(self._losses[against][name], join="inner")
         kept = own.index.isin(horizons or own.index.unique("horizon"), level="horizon")
-        day = own.index.get_level_values("valid_time").tz_localize(None).to_numpy("datetime64[D]")
-        return gain(own.to_numpy()[kept], reference.to_numpy()[kept], day[kept])
+        return gain_on(own.index[kept].to_frame(), own.to_numpy()[kept], reference.to_numpy()[kept], self.by_station)
 
     def gains(self, selected: str) -> Records:
         """Every method over the references in MAE; the selected one also by horizon and in its other scores."""

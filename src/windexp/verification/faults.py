@@ -1,6 +1,6 @@
 """The usual faults of wind data. Each is a suspicion: a sheltered sensor can be right and still look wrong."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from windexp.data.tables import Tables
 from windexp.samples.asof import STUCK_HOURS, mean_of_present
 from windexp.samples.history import History
 from windexp.samples.hours import HOUR, to_times
+from windexp.samples.split import Periods
 
 SPIKE_JUMP = 15.0  # m/s above the readings around it
 STUCK_IN_WIND_HOURS = 12
@@ -28,17 +29,20 @@ class Suspicion(NamedTuple):
     text: str
 
 
-def find_faults(tables: Tables, history: History, until: int | None) -> list[Suspicion]:
-    """Observations are compared with forecasts only before the hour `until`, the start of the test period."""
+def find_faults(tables: Tables, history: History, splits: Sequence[Periods]) -> list[Suspicion]:
+    """Observations are compared with forecasts only up to the start of a station's first test period."""
     asof = history.asof
     found = [Suspicion("impossible", subject, text) for subject, text in tables.masked]
-    times, compared = to_times(asof.hours), asof.hours < (until or np.inf)
+    times, until = to_times(asof.hours), np.full(len(asof.stations), np.inf)
+    for split in splits:
+        until = np.fmin(until, np.where(split.stations("test", asof.stations.index), split.hours("test")[0], np.inf))
     forecast = mean_of_present(history.forecast_speeds)
     for position, station in enumerate(asof.stations.index):
         observed = pd.Series(asof.measured_speed[position], times)
         temperature = pd.Series(np.nan, times)
         if "temperature" in asof.observed_variables:
             temperature[:] = asof.grid[position, :, asof.observed_variables.index("temperature")]
+        compared = asof.hours < until[position]
         pair = pd.Series(history.speed[position], times)[compared], pd.Series(forecast[position], times)[compared]
         checks = (
             _stuck(observed.dropna(), temperature),

@@ -60,8 +60,10 @@ def rolling_splits(hours: np.ndarray, folds: int) -> list[Split]:
 
 def backtest(study: Study, jobs: Sequence[Job]) -> Backtest:
     config, history = study.site.config, study.dataset.history
+    if study.pinned.by_station:
+        raise WindexpError("A split by station is cross-validated already. Use `windexp study evaluate=false`.")
     horizons = sorted({hours for job in jobs for hours in job.horizon.hours})
-    jobs = [*jobs, *missing_baselines(config, jobs, horizons)]
+    jobs = [*jobs, *missing_baselines(study, jobs, horizons)]
     hours = usable_hours(history)
     splits = rolling_splits(hours[hours < study.pinned.split.hours("test")[0]], config.backtest.folds)
     for split in splits:

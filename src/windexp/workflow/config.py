@@ -13,6 +13,7 @@ from windexp.data.source import Source
 from windexp.errors import WindexpError, validated
 from windexp.models.base import Forecaster, find_class
 from windexp.models.calibration import CalibrationSettings
+from windexp.samples.holdout import MAX_FOLDS, MIN_FOLDS, AnySplit, StationSplit
 from windexp.samples.horizons import Horizons
 from windexp.samples.split import Split, UtcTime
 from windexp.verification.comparison import Question
@@ -101,7 +102,7 @@ class ModelConfig(Plugin):
 
 
 class SplitConfig(Section):
-    kind: Literal["auto", "dates", "next"]
+    kind: Literal["auto", "dates", "next", "stations"]
     validation_start: UtcTime | None = None
     calibration_start: UtcTime | None = None
     test_start: UtcTime | None = None
@@ -109,9 +110,28 @@ class SplitConfig(Section):
     seen_before: bool | Text = False
     new_snapshot: bool = False
     min_test_days: int = Field(28, ge=7)
+    test_fold: int = 0
+    folds: int | None = Field(None, ge=MIN_FOLDS, le=MAX_FOLDS)
+    seed: int = Field(0, ge=0)
+    by_time: bool = False
 
-    def dates(self) -> Split:
-        return validated(Split, self.model_dump(include=set(Split.model_fields)), "split")
+    def dates(self) -> Split | None:
+        given = self.model_dump(include=set(Split.model_fields))
+        if not any(given.values()):
+            return None
+        if unset := [key for key, value in given.items() if value is None]:
+            raise WindexpError(f"split.{unset[0]} has no value. Give all four dates.")
+        return validated(Split, given, "split")
+
+    def held_out(self) -> dict[str, Any]:
+        """What makes one split by station another."""
+        return self.model_dump(mode="json", include={"test_fold", "folds", "seed", "by_time", *Split.model_fields})
+
+    def allows(self, split: AnySplit) -> bool:
+        """Whether the split is the one that these settings spell out, if they spell out any."""
+        if self.kind == "stations":
+            return isinstance(split, StationSplit) and split.settings == self.held_out()
+        return self.kind != "dates" or split == self.dates()
 
 
 class Seed(Section):
@@ -136,6 +156,21 @@ class VerifySettings(Section):
     days: PositiveInt
     recent_days: PositiveInt
     tolerance: float = Field(ge=0, lt=1)
+
+
+class ExplainSettings(Section):
+    models: list[str]
+    samples: int = Field(ge=50, le=50_000)
+    station: str | None
+    horizon: PositiveInt | None
+
+
+class DownscaleSettings(Section):
+    points: Path | None
+    bbox: tuple[float, float, float, float] | None
+    cell_metres: PositiveFloat | None
+    height: PositiveFloat | None
+    max_distance_km: PositiveFloat
 
 
 class Job(Section):
@@ -182,6 +217,8 @@ class Config(Section):
     tune: TuneSettings
     backtest: BacktestSettings
     verify: VerifySettings
+    explain: ExplainSettings
+    downscale: DownscaleSettings
     sweep: list[str] = Field(min_length=1)
     questions: list[Question]
 

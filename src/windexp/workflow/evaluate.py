@@ -17,7 +17,7 @@ from windexp.tracking.openings import check_opening, open_test
 from windexp.tracking.registry import Version
 from windexp.tracking.splits import PinnedSplit
 from windexp.verification.scores import score
-from windexp.workflow.outputs import COMPARISON, OPENING, SELECTION, write_json
+from windexp.workflow.outputs import COMPARISON, OPENING, write_json
 from windexp.workflow.site import Site, current_tables, snapshot_tables
 from windexp.workflow.train import score_metrics
 
@@ -43,16 +43,16 @@ def stored_evaluation(site: Site, version: Version) -> str | None:
 def evaluate(site: Site, version: Version, tables: Tables | None = None) -> str:
     """The id of the run that holds the version's test result, which is computed only the first time."""
     identity, reason, pinned = version.identity, site.config.reuse_reason, site.split_of(version)
-    if site.config.split.kind == "dates" and site.config.split.dates() != pinned.split:
+    if not site.config.split.allows(pinned.split):
         raise WindexpError(
-            f"{version} was selected on other dates ({pinned.split.describe()}). "
+            f"{version} was selected on another split ({pinned.split.describe()}). "
             "Leave the split out to evaluate it, or name another with version=N."
         )
     site.declare_if_seen(pinned)
     if stored := stored_evaluation(site, version):
         log.info(f"{version} has been evaluated: this is the stored result.")
         return stored
-    selection = site.runs.read_json(version.run_id, SELECTION)
+    selection = site.selection(version)
     check_opening(site.ledger.entries(), pinned.test_span, identity, reason)
     progress("Forecasting the test period")
     table = _test_forecasts(
@@ -79,13 +79,17 @@ def evaluate(site: Site, version: Version, tables: Tables | None = None) -> str:
     return run_id
 
 
+def dataset_of(selection: dict[str, Any], pinned: PinnedSplit, tables: Tables) -> Dataset:
+    schema = Schema.of(tables, selection["delay_hours"], selection["observation_delay_hours"])
+    return Dataset(History(AsOf(tables, schema)), pinned.split)
+
+
 def _test_forecasts(
     site: Site, version: Version, selection: dict[str, Any], pinned: PinnedSplit, tables: Tables
 ) -> pd.DataFrame:
     """Made by the registered model itself, so what is scored is what users pull."""
-    schema = Schema.of(tables, selection["delay_hours"], selection["observation_delay_hours"])
     horizons = selection["horizons"]
-    observed = observed_table(Dataset(History(AsOf(tables, schema)), pinned.split).samples("test", horizons))
+    observed = observed_table(dataset_of(selection, pinned, tables).samples("test", horizons))
     issues = observed[["station", "issue_time"]].drop_duplicates()
     model = site.registry.load(version)
     forecasts = model.forecast(

@@ -18,7 +18,7 @@ from windexp.samples.hours import HOUR, hour_of
 from windexp.tracking.forecast_log import ForecastLog
 from windexp.tracking.registry import Version
 from windexp.verification.comparison import records
-from windexp.workflow.outputs import check_output, staged, write_json
+from windexp.workflow.outputs import check_output, in_units, staged, write_csv, write_json
 from windexp.workflow.site import Site, read_source, try_to_fetch
 
 log = logging.getLogger(__name__)
@@ -34,20 +34,26 @@ class Forecast:
     files: list[Path]
 
 
-def forecast(site: Site) -> Forecast:
+def current_inputs(site: Site, version: Version) -> tuple[Tables, pd.Timestamp, list[str]]:
+    """The site's data and the issue time; and what went wrong in updating the data, if anything."""
     config, source = site.config, site.config.site.source
-    check_output(config.output_folder)
-    version = site.registry.get(config.version or "champion")
     site.check_reading(version)
-    missing = [] if config.issue_time else try_to_fetch(config)
-    tables = read_source(config)
-    progress(f"Loading {version}")
-    model = site.registry.load(version)
     issue_time = pd.Timestamp(config.issue_time or source.now()).floor("h")
     if issue_time > pd.Timestamp.now("UTC") and not source.simulated:
         raise WindexpError(
             f"The issue time {issue_time:%Y-%m-%d %H:%M} UTC has not come yet. Leave issue_time out for now."
         )
+    faults = [] if config.issue_time else try_to_fetch(config)
+    return read_source(config), issue_time, faults
+
+
+def forecast(site: Site) -> Forecast:
+    config = site.config
+    check_output(config.output_folder)
+    version = site.registry.get(config.version or "champion")
+    tables, issue_time, missing = current_inputs(site, version)
+    progress(f"Loading {version}")
+    model = site.registry.load(version)
     issues = pd.DataFrame(model.predictor.stations)[["station"]].assign(issue_time=issue_time)
     if not issues.station.isin(tables.stations.station).any():
         raise WindexpError(
@@ -85,12 +91,15 @@ def _missing_inputs(tables: Tables, predictor: Any, table: pd.DataFrame, issue_t
     expected = issue_time - schema.observation_delay_hours * HOUR
     observations = tables.observations.dropna(subset="wind_speed")
     newest = observations[observations.time <= expected].groupby("station").time.max()
-    for station in stations:
+    for station in stations if schema.reads_observations else ():
         if station not in newest:
             missing.append(f"The station {station} is silent: it has no observations.")
         elif newest[station] < expected - FILL_HOURS * HOUR:
             missing.append(f"The station {station} is silent since {newest[station]:%Y-%m-%d %H:%M} UTC.")
-    for name, variables in (("observations", schema.observed), ("forecasts", schema.forecast)):
+    for name, variables in (
+        ("observations", schema.observed * schema.reads_observations),
+        ("forecasts", schema.forecast),
+    ):
         if lacking := [variable for variable in variables if variable not in getattr(tables, name)]:
             missing.append(f"The {name} lack {', '.join(lacking)}.")
     if unreached := len(stations) * len(predictor.horizons) - len(table):
@@ -104,16 +113,11 @@ def _write(site: Site, version: Version, table: pd.DataFrame, missing: list[str]
 
     config, simulated, credits = site.config, bool(table.simulated.any()), site.config.site.source.credits
     canvas = Canvas(config.units, ["simulated data"] * simulated)
-    speeds = table.filter(regex="^wind_(speed|gust|east|north)") * canvas.factor
-    times = {name: table[name].dt.strftime("%Y-%m-%dT%H:%M:%SZ") for name in ("issue_time", "valid_time")}
-    rows = table.assign(**speeds, **times, units=config.units).round(6)
+    rows = in_units(table, config.units)
     about = {"format": 1, "model": version.name, "version": version.number, "issue_time": rows.issue_time.iloc[0]}
     about |= {"units": config.units, "simulated": simulated, "missing": missing, "credits": credits}
     with staged(config.output_folder) as folder, styled():
-        # A spreadsheet would run a name that starts like a formula.
-        rows.assign(station=rows.station.str.replace(r"^([=+@\t\r-])", r"'\1", regex=True)).to_csv(
-            folder / FILES[0], index=False
-        )
+        write_csv(folder / FILES[0], rows)
         write_json(folder / FILES[1], about | {"predictions": records(rows.drop(columns=["units", "simulated"]))})
         footnote = " ".join([*missing[:2], *credits])
         (folder / FILES[2]).write_bytes(png(fan(canvas, table, str(version), config.thresholds, footnote)))

@@ -1,14 +1,15 @@
 """From a ranking to a predictor: the comparison set, refitted through validation and calibrated."""
 
 import numpy as np
+import pandas as pd
 
 from windexp.models.base import Forecaster
 from windexp.models.calibration import LEARNED_MEDIAN_SHARE, Calibration, CalibrationSettings, fixed_shifts, misses
-from windexp.models.predictions import SPEEDS
+from windexp.models.predictions import KEYS, SPEEDS, averaged, predictions_table
 from windexp.models.predictor import SELECTED, Members, Predictor, Recipe
-from windexp.models.quantiles import LEVELS
+from windexp.models.quantiles import quantile_columns
 from windexp.progress import progress
-from windexp.samples.dataset import Dataset
+from windexp.samples.dataset import Dataset, observed_table
 from windexp.workflow.fitting import refit_job
 from windexp.workflow.ranking import Candidate, Entry, Ranking
 
@@ -47,11 +48,17 @@ def freeze(dataset: Dataset, ranking: Ranking, settings: CalibrationSettings, si
     members, recipes = Members(forecasters, dataset.history), []
     for option in distinct:
         horizons = sorted({h for options in served.values() for h, own in options.items() if own == option})
-        anchors = [h for h in horizons if h in ranking.entries or h in CURVE_ANCHORS] or horizons[:1]
+        if dataset.asof.schema.reads_observations:
+            anchors = [h for h in horizons if h in ranking.entries or h in CURVE_ANCHORS] or horizons[:1]
+            held_out = _calibration_forecasts(dataset, members, option, anchors)
+        else:
+            # The refit has seen every station but the test's. The turns of the cross-validation had not.
+            own = [candidates[key] for key in seeds if seeds[key].keys() & option.keys()]
+            anchors = sorted(set(ranking.entries).intersection(*(c.job.horizon.hours for c in own)))
+            targets = observed_table(dataset.samples("calibration", anchors))
+            held_out = averaged([targets.merge(candidate.validation, on=KEYS) for candidate in own])
         share = 0 if set(option) <= baselines else LEARNED_MEDIAN_SHARE
-        calibration = Calibration(
-            horizons=anchors, median_share=share, shifts=_shifts(dataset, members, option, anchors)
-        )
+        calibration = Calibration(horizons=anchors, median_share=share, shifts=_shifts(held_out, anchors))
         recipes.append(Recipe(weights=option, calibration=calibration))
     return Predictor(
         simulated=simulated,
@@ -59,7 +66,9 @@ def freeze(dataset: Dataset, ranking: Ranking, settings: CalibrationSettings, si
         stations=dataset.asof.stations.reset_index().to_dict("records"),
         scored_horizons=list(ranking.entries),
         fitted_until=dataset.split.hours("refit")[1],
-        calibration=settings,
+        calibration=settings.model_copy(
+            update={"adaptive": settings.adaptive and dataset.asof.schema.reads_observations}
+        ),
         members={name: forecaster.save() for name, forecaster in forecasters.items()},
         recipes=recipes,
         methods={method: {h: distinct.index(own[h]) for h in sorted(own)} for method, own in served.items()},
@@ -71,13 +80,18 @@ def _refit(dataset: Dataset, candidate: Candidate) -> dict[str, Forecaster]:
     return {f"{job.name}-{candidate.key}": refit_job(dataset, job, fit.sizes) for job, fit in fits}
 
 
-def _shifts(
+def _calibration_forecasts(
     dataset: Dataset, members: Members, weights: dict[str, float], horizons: list[int]
-) -> dict[str, np.ndarray]:
+) -> pd.DataFrame:
     samples = dataset.samples("calibration", horizons)
-    rows, targets = samples.inputs.rows, [target for target in SPEEDS if target in samples.targets]
-    if not len(rows):
-        return {target: np.zeros((len(horizons), len(LEVELS))) for target in targets}
-    predicted = members.blend(weights, rows)
-    missed = {target: misses(predicted[target], samples.targets[target]) for target in targets}
-    return {target: np.stack([fixed_shifts(missed[target][rows.horizon == h]) for h in horizons]) for target in targets}
+    observed = observed_table(samples)
+    return predictions_table(observed, members.blend(weights, samples.inputs.rows)) if len(samples) else observed
+
+
+def _shifts(held_out: pd.DataFrame, horizons: list[int]) -> dict[str, np.ndarray]:
+    shifts = {}
+    for target in (target for target in SPEEDS if f"observed_{target}" in held_out):
+        quantiles = held_out.reindex(columns=quantile_columns(target)).to_numpy(float)
+        missed = misses(quantiles, held_out[f"observed_{target}"].to_numpy())
+        shifts[target] = np.stack([fixed_shifts(missed[held_out.horizon == h]) for h in horizons])
+    return shifts

@@ -8,13 +8,11 @@ import pandas as pd
 
 from windexp.data.tables import Tables
 from windexp.errors import WindexpError
-from windexp.samples.dataset import usable_hours
-from windexp.samples.split import Split
 from windexp.tracking.store import Store, store_exists
 from windexp.verification.faults import Suspicion, find_faults
 from windexp.workflow.config import Config
 from windexp.workflow.outputs import staged, write_json
-from windexp.workflow.site import Site, history_of, read_source
+from windexp.workflow.site import Site, history_of, new_split, read_source
 
 
 @dataclass
@@ -31,13 +29,11 @@ def inspect(config: Config) -> Inspection:
 
     tables, source = read_source(config), config.site.source
     history = history_of(tables, config)
-    splits = [config.split.dates()] if config.split.kind == "dates" else []
-    if store_exists():
-        splits += [pinned.split for pinned in Site(config, Store()).splits.all()[-1:]]
-    if not splits:
+    splits = [pinned.split for pinned in Site(config, Store()).splits.all()[-1:]] if store_exists() else []
+    if not splits or config.split.kind in ("dates", "stations"):
         with suppress(WindexpError):
-            splits = [Split.derived(usable_hours(history))]
-    suspicions = find_faults(tables, history, min((split.hours("test")[0] for split in splits), default=None))
+            splits.append(new_split(config, history))
+    suspicions = find_faults(tables, history, splits)
     by_month, by_lead = _coverage(tables)
     record = {
         "format": 1,

@@ -20,9 +20,10 @@ from windexp.tracking.openings import declarations
 from windexp.tracking.registry import Version
 from windexp.verification.comparison import Comparison, Question
 from windexp.workflow.config import Config, digest
-from windexp.workflow.site import Site
+from windexp.workflow.site import SELECTION, Site
 
-SELECTION, COMPARISON, OPENING = "selection.json", "comparison.parquet", "opening.json"
+COMPARISON, OPENING = "comparison.parquet", "opening.json"
+CURVES, IMPORTANCE = "curves.parquet", "importance.parquet"
 VALIDATION_PREDICTIONS, PREDICTIONS = "validation_predictions.parquet", "predictions.parquet"
 METRICS, REPORT = "metrics.json", "report.html"
 FILES = (SELECTION, VALIDATION_PREDICTIONS, PREDICTIONS, METRICS, REPORT)
@@ -37,6 +38,21 @@ class Published:
 
 def write_json(file: Path, value: object) -> None:
     file.write_text(json.dumps(value, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def in_units(predictions: pd.DataFrame, units: str) -> pd.DataFrame:
+    """A predictions table for people to read."""
+    speeds = predictions.filter(regex="^wind_(speed|gust|east|north)") * PER_METRE_PER_SECOND[units]
+    times = {name: predictions[name].dt.strftime("%Y-%m-%dT%H:%M:%SZ") for name in ("issue_time", "valid_time")}
+    return predictions.assign(**speeds, **times, units=units).round(6)
+
+
+def write_csv(file: Path, rows: pd.DataFrame) -> None:
+    """A spreadsheet would run a name that starts like a formula."""
+    names = {
+        name: rows[name].str.replace(r"^([=+@\t\r-])", r"'\1", regex=True) for name in rows.filter(regex="station$")
+    }
+    rows.assign(**names).to_csv(file, index=False)
 
 
 def champion_predictions(comparison: pd.DataFrame) -> pd.DataFrame:
@@ -93,12 +109,12 @@ def _render(site: Site, version: Version, evaluation_run: str | None, declared: 
     from windexp.report.page import render_report
 
     config, runs = site.config, site.runs
-    selection = runs.read_json(version.run_id, SELECTION)
+    selection = site.selection(version)
     table = runs.read_table(evaluation_run or version.run_id, COMPARISON)
     opening = runs.read_json(evaluation_run, OPENING) if evaluation_run else {"reasons": [], "notes": []}
     opening["reasons"] = list(dict.fromkeys([*opening["reasons"], *declared]))
     period = "test" if evaluation_run else "validation"
-    start, end = ("test_start", "test_end") if evaluation_run else ("validation_start", "calibration_start")
+    held_out = selection["held_out"][period]
     metrics = {
         "format": 1,
         "site": selection["site"],
@@ -106,16 +122,22 @@ def _render(site: Site, version: Version, evaluation_run: str | None, declared: 
         "version": version.number,
         "selection": selection["hash"],
         "period": period,
-        "start": selection["split"][start],
-        "end": selection["split"][end],
+        **held_out,
         "simulated": selection["simulated"],
         "retrospective": bool(opening["reasons"]),
         **opening,
-        **comparison_metrics(table, config, [Question(**question) for question in selection["questions"]]),
+        **comparison_metrics(
+            table,
+            config,
+            [Question(**question) for question in selection["questions"]],
+            bool(held_out["held_out_stations"]),
+        ),
     }
     write_json(folder / METRICS, metrics)
-    curves = runs.read_table(version.run_id, "curves.parquet")
-    (folder / REPORT).write_text(render_report(metrics, selection, table, curves, config.units), encoding="utf-8")
+    curves, importance = (runs.read_table(version.run_id, name) for name in (CURVES, IMPORTANCE))
+    (folder / REPORT).write_text(
+        render_report(metrics, selection, table, curves, importance, config.units), encoding="utf-8"
+    )
     if evaluation_run:
         write_json(folder / SELECTION, selection)
         runs.read_table(version.run_id, VALIDATION_PREDICTIONS).to_parquet(folder / VALIDATION_PREDICTIONS)
@@ -125,8 +147,10 @@ def _render(site: Site, version: Version, evaluation_run: str | None, declared: 
         predictions.assign(retrospective=metrics["retrospective"]).to_parquet(folder / PREDICTIONS)
 
 
-def comparison_metrics(table: pd.DataFrame, config: Config, questions: list[Question]) -> dict[str, Any]:
-    comparison = Comparison(table)
+def comparison_metrics(
+    table: pd.DataFrame, config: Config, questions: list[Question], by_station: bool = False
+) -> dict[str, Any]:
+    comparison = Comparison(table, by_station)
     return {
         "units": "m/s",
         "scores": comparison.scores(),

@@ -4,7 +4,6 @@ import logging
 
 from windexp.errors import WindexpError
 from windexp.tracking.registry import Version
-from windexp.workflow.outputs import SELECTION
 from windexp.workflow.site import Site
 
 log = logging.getLogger(__name__)
@@ -34,6 +33,6 @@ def promote(site: Site) -> Version:
 
 
 def _lost(site: Site, champion: Version, successor: Version) -> list[str]:
-    old, new = (site.runs.read_json(version.run_id, SELECTION) for version in (champion, successor))
+    old, new = (site.selection(version) for version in (champion, successor))
     forms = {"horizons": "+{} h", "targets": "{}", "stations": "station {}"}
     return [form.format(value) for key, form in forms.items() for value in old[key] if value not in new[key]]

@@ -6,30 +6,44 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from windexp.errors import WindexpError
+from windexp.models.predictions import KEYS
 from windexp.models.predictor import SELECTED, Predictor
+from windexp.models.probe import Probe
 from windexp.models.request import request_table
 from windexp.progress import progress
-from windexp.samples.dataset import observed_table
+from windexp.samples.dataset import drawn_table, observed_table
 from windexp.samples.horizons import Horizons
+from windexp.samples.hours import to_times
+from windexp.samples.split import Period
 from windexp.tracking.bundle import code_fingerprint
 from windexp.tracking.packaging import save_model
 from windexp.tracking.registry import Version
 from windexp.tracking.runs import StoredRun
+from windexp.verification.explanation import importance
 from windexp.verification.scores import score
-from windexp.workflow.config import Config, Job, digest
+from windexp.workflow.config import Job, digest
 from windexp.workflow.fitting import Fit
 from windexp.workflow.freezing import freeze
-from windexp.workflow.outputs import COMPARISON, SELECTION, VALIDATION_PREDICTIONS, champion_predictions, write_json
+from windexp.workflow.outputs import (
+    COMPARISON,
+    CURVES,
+    IMPORTANCE,
+    VALIDATION_PREDICTIONS,
+    champion_predictions,
+    write_json,
+)
 from windexp.workflow.ranking import Candidate, Ranking, group_seeds, rank
-from windexp.workflow.site import Study
+from windexp.workflow.site import SELECTION, Study
 from windexp.workflow.train import read_run, score_metrics, train
 
 log = logging.getLogger(__name__)
 
 EXAMPLE_OBSERVATIONS = 24
+IMPORTANCE_SAMPLES = 1000
 
 
 @dataclass
@@ -45,7 +59,7 @@ def select(study: Study, hours: Sequence[int] | None = None) -> Selection:
     config, site = study.site.config, study.site
     stored, left_out = _usable_runs(study)
     hours = sorted(hours or {h for job, _ in stored.values() for h in job.horizon.hours})
-    for job in missing_baselines(config, [job for job, _ in stored.values()], hours):
+    for job in missing_baselines(study, [job for job, _ in stored.values()], hours):
         run, line = train(study, job)
         log.info(line)
         stored[run.id] = read_run(study, run)
@@ -64,9 +78,11 @@ def select(study: Study, hours: Sequence[int] | None = None) -> Selection:
     return Selection(version, alias, record, is_new)
 
 
-def missing_baselines(config: Config, jobs: Sequence[Job], hours: Sequence[int]) -> list[Job]:
-    missing = []
+def missing_baselines(study: Study, jobs: Sequence[Job], hours: Sequence[int]) -> list[Job]:
+    config, missing = study.site.config, []
     for model in config.baselines.values():
+        if model.forecaster_class.needs_observations and not study.dataset.asof.schema.reads_observations:
+            continue
         covered = {h for job in jobs if job.model.name == model.name for h in job.horizon.hours}
         if lacking := [h for h in hours if h not in covered]:
             train_on = "hourly" if config.horizon.train == "hourly" else "scored"
@@ -118,6 +134,7 @@ def _record(study: Study, candidates: list[Candidate], ranking: Ranking) -> dict
         "study": config.name,
         "simulated": study.site.simulated,
         "split": study.pinned.split.model_dump(mode="json") | {"number": study.pinned.number},
+        "held_out": {period: _held_out(study, period) for period in ("validation", "test")},
         "credits": config.site.source.credits,
         "snapshot": study.pinned.snapshot,
         "delay_hours": schema.delay_hours,
@@ -147,6 +164,17 @@ def _record(study: Study, candidates: list[Candidate], ranking: Ranking) -> dict
     return frozen | {"hash": digest(frozen), "questions": [question.model_dump() for question in config.questions]}
 
 
+def _held_out(study: Study, period: Period) -> dict[str, Any]:
+    split, names = study.pinned.split, pd.Index(study.pinned.stations)
+    start, end = (f"{time:%Y-%m-%dT%H:%M:%SZ}" for time in to_times(np.array(split.hours(period))))
+    return {
+        "start": start,
+        "end": end,
+        "held_out_stations": int(split.stations(period, names).sum()) * study.pinned.by_station,
+        "held_out_time": split.hours("refit")[1] <= split.hours("test")[0],
+    }
+
+
 def _register(study: Study, candidates: list[Candidate], ranking: Ranking, record: dict[str, Any]) -> Version:
     """The version appears only after its run is whole, so a killed selection leaves no half model behind an alias."""
     site, comparison = study.site, ranking.comparison().assign(simulated=study.site.simulated)
@@ -164,12 +192,19 @@ def _register(study: Study, candidates: list[Candidate], ranking: Ranking, recor
             write_json(folder / SELECTION, record | {"history_hours": predictor.history_hours})
             comparison.to_parquet(folder / COMPARISON)
             champion_predictions(comparison).to_parquet(folder / VALIDATION_PREDICTIONS)
-            _curves(candidates).to_parquet(folder / "curves.parquet")
+            _curves(candidates).to_parquet(folder / CURVES)
+            _importance(study, predictor).to_parquet(folder / IMPORTANCE)
     won = {member.label for entry in ranking.methods[SELECTED].values() for member in entry.members}
     made_by = [run for candidate in record["candidates"] if candidate["label"] in won for run in candidate["runs"]]
     description = f"{'Simulated data. ' * site.simulated}{winners}.\n\nMade from the runs {site.runs.links(made_by)}."
     version_tags = {"selection": record["hash"], "study": site.config.name, "simulated": str(site.simulated).lower()}
     return site.registry.register(run_id, version_tags, description)
+
+
+def _importance(study: Study, predictor: Predictor) -> pd.DataFrame:
+    samples = drawn_table(study.dataset.samples("validation", predictor.scored_horizons), IMPORTANCE_SAMPLES)
+    probe = Probe(predictor, study.dataset.history, samples)
+    return importance(probe, samples[[*KEYS, "wind_speed"]], [SELECTED], study.pinned.by_station)
 
 
 def _curves(candidates: list[Candidate]) -> pd.DataFrame:

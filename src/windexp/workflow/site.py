@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from windexp.data.tables import KEYS, Tables
@@ -14,6 +16,7 @@ from windexp.progress import progress
 from windexp.samples.asof import AsOf, Schema
 from windexp.samples.dataset import Dataset, usable_hours
 from windexp.samples.history import History
+from windexp.samples.holdout import AnySplit, StationSplit, assign_folds, read_split
 from windexp.samples.hours import to_times
 from windexp.samples.split import Split
 from windexp.tracking.ledger import Ledger
@@ -27,8 +30,9 @@ from windexp.workflow.config import Config, digest
 
 log = logging.getLogger(__name__)
 
+SELECTION = "selection.json"
 MAX_SUSPICIONS_SHOWN = 8
-MEANING_SETTINGS = ("units", "timezone", "date_order", "missing", "height", "utc_offset_hours")
+MEANING_SETTINGS = ("units", "timezone", "date_order", "missing", "height", "sea", "utc_offset_hours")
 
 
 class Site:
@@ -38,6 +42,7 @@ class Site:
         self.store = store
         self.runs = Runs(self.store, self.name, config.name)
         self.registry = Registry(self.store, self.name)
+        self._selections: dict[str, dict[str, Any]] = {}
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -47,9 +52,14 @@ class Site:
     def splits(self) -> Splits:
         return Splits(self.ledger, self.name)
 
+    def selection(self, version: Version) -> dict[str, Any]:
+        if version.run_id not in self._selections:
+            self._selections[version.run_id] = self.runs.read_json(version.run_id, SELECTION)
+        return self._selections[version.run_id]
+
     def split_of(self, version: Version) -> PinnedSplit:
-        selection = self.runs.read_json(version.run_id, "selection.json")
-        return self.splits.find(Split.model_validate(selection["split"]), selection["snapshot"])
+        selection = self.selection(version)
+        return self.splits.find(read_split(selection["split"]), selection["snapshot"])
 
     def check_reading(self, version: Version) -> None:
         """Forgetting a unit or a zone that the study was given would make a wrong forecast that looks right."""
@@ -95,8 +105,9 @@ class Study:
         return {"data": self.data_key, "split": self.split_key, "simulated": self.site.simulated}
 
 
-def history_of(tables: Tables, config: Config) -> History:
-    return History(AsOf(tables, Schema.of(tables, config.site.delay_hours, config.site.observation_delay_hours)))
+def history_of(tables: Tables, config: Config, by_station: bool = False) -> History:
+    delays = config.site.delay_hours, config.site.observation_delay_hours
+    return History(AsOf(tables, Schema.of(tables, *delays, reads_observations=not by_station)))
 
 
 def read_source(config: Config) -> Tables:
@@ -120,15 +131,14 @@ def start_study(config: Config, horizons: Sequence[int]) -> Study:
         source.fetch(config.site.delay_hours)
     current = read_source(config)
     site = Site(config, Store(create=True))
-    pinned = _applicable_split(site)
+    pinned = _applicable_split(site, by_station=config.split.kind == "stations")
     stale = pinned and config.split.new_snapshot and pinned.snapshot != current.fingerprint
     if config.split.kind == "next" and (split := _next_split(site, current)):
         return _announced(_on_new_snapshot(site, "next", split, current, horizons))
     if pinned is None or (
         pinned.reading != source.reading() and set(pinned.stations).isdisjoint(current.stations.station)
     ):
-        split = config.split.dates() if config.split.kind == "dates" else None
-        return _announced(_on_new_snapshot(site, config.split.kind, split, current, horizons))
+        return _announced(_on_new_snapshot(site, config.split.kind, None, current, horizons))
     if stale or pinned.reading != source.reading():
         return _announced(_on_new_snapshot(site, pinned.origin, pinned.split, current, horizons))
     study = on_snapshot(site, pinned, current)
@@ -139,12 +149,15 @@ def start_study(config: Config, horizons: Sequence[int]) -> Study:
 def _next_split(site: Site, tables: Tables) -> Split | None:
     """None where the newest split is such a one and still serves, as for the second step of one cycle."""
     entries, splits = site.ledger.entries(), site.splits.all()
-    if not splits or (start := used_until(entries, list(tables.stations.station))) is None:
-        raise WindexpError(f"The site {site.name} has no split to follow. Leave split=next out for its first study.")
+    dates = [pinned.split for pinned in splits if isinstance(pinned.split, Split)]
+    if not dates or (start := used_until(entries, list(tables.stations.station))) is None:
+        raise WindexpError(
+            f"The site {site.name} has no split by time to follow. Leave split=next out for its first study."
+        )
     end = to_times((usable_hours(history_of(tables, site.config)).max(initial=0, keepdims=True) + 1) // 24 * 24)[0]
     enough = start + timedelta(days=site.config.split.min_test_days)
     if end >= enough:
-        return splits[-1].split.followed_by(start, end)
+        return dates[-1].followed_by(start, end)
     unopened = (splits[-1].test_span, set()) in tests_and_openers(entries)
     if splits[-1].origin == "next" and (unopened or splits[-1].snapshot == tables.fingerprint):
         return None
@@ -156,7 +169,7 @@ def _next_split(site: Site, tables: Tables) -> Split | None:
 
 def resume_study(site: Site) -> Study:
     """For selection, which needs the snapshot but not the source."""
-    if (pinned := _applicable_split(site)) is None:
+    if (pinned := _applicable_split(site, by_station=True)) is None:
         raise WindexpError(
             f"There are no runs to select from for the site {site.name} on this split. "
             "Run `windexp train` first, and give `select` the same site and split."
@@ -172,29 +185,48 @@ def current_tables(site: Site) -> Tables | None:
         return None
 
 
-def _applicable_split(site: Site) -> PinnedSplit | None:
-    """With dates, the newest split that has them. Without, the newest derived one, or else the newest of all."""
-    splits = site.splits.all()
-    if site.config.split.kind == "dates":
-        splits = [pinned for pinned in splits if pinned.split == site.config.split.dates()]
-    elif site.config.split.kind == "next":
+def _applicable_split(site: Site, by_station: bool) -> PinnedSplit | None:
+    """The newest split that the settings spell out. If they do not, the newest derived one, or else the newest."""
+    asked = site.config.split
+    splits = [p for p in site.splits.all() if asked.allows(p.split) and (by_station or not p.by_station)]
+    if asked.kind == "next":
         splits = [pinned for pinned in splits if pinned.origin == "next"]
-    else:
-        splits = [pinned for pinned in splits if pinned.origin != "dates"] or splits
+    elif asked.kind == "auto":
+        splits = [pinned for pinned in splits if pinned.origin in ("auto", "next")] or splits
     same_reading = [pinned for pinned in splits if pinned.reading == site.config.site.source.reading()]
     return next(reversed(same_reading or splits), None)
 
 
 def on_snapshot(site: Site, pinned: PinnedSplit, current: Tables | None) -> Study:
     tables = snapshot_tables(site, pinned, current)
-    return Study(site, pinned, Dataset(history_of(tables, site.config), pinned.split))
+    return Study(site, pinned, Dataset(history_of(tables, site.config, pinned.by_station), pinned.split))
 
 
-def _on_new_snapshot(site: Site, origin: str, split: Split | None, tables: Tables, horizons: Sequence[int]) -> Study:
-    history = history_of(tables, site.config)
+def new_split(config: Config, history: History, earlier: AnySplit | None = None) -> AnySplit:
+    """An earlier split keeps its dates and its stations' folds."""
+    asked, hours, asof = config.split, usable_hours(history), history.asof
+    if asked.kind != "stations":
+        return earlier or asked.dates() or Split.derived(hours)
+    kept = earlier if isinstance(earlier, StationSplit) else None
+    observed = asof.stations[~np.isnan(history.error).all(axis=1)].reset_index()
+    folds = assign_folds(observed, asked.folds, asked.seed, kept.folds if kept else {})
+    if asked.test_fold not in folds.values():
+        known = ", ".join(map(str, sorted(set(folds.values()))))
+        raise WindexpError(f"No station is in fold {asked.test_fold}. Set split.test_fold to one of {known}.")
+    dates = kept.dates if kept else asked.dates() or (Split.derived(hours) if asked.by_time else None)
+    start, end = to_times(np.array([asof.hours[0], hours[-1] + 1]))
+    return StationSplit(
+        folds=folds, test_fold=asked.test_fold, start=start, end=end, dates=dates, settings=asked.held_out()
+    )
+
+
+def _on_new_snapshot(
+    site: Site, origin: str, earlier: AnySplit | None, tables: Tables, horizons: Sequence[int]
+) -> Study:
+    history = history_of(tables, site.config, origin == "stations")
     hours = usable_hours(history)
-    dataset = Dataset(history, split or Split.derived(hours))
-    suspicions = find_faults(tables, history, dataset.split.hours("test")[0])
+    dataset = Dataset(history, new_split(site.config, history, earlier))
+    suspicions = find_faults(tables, history, [dataset.split])
     for suspicion in suspicions[:MAX_SUSPICIONS_SHOWN]:
         log.warning(f"{suspicion.subject} {suspicion.text}.")
     if len(suspicions) > MAX_SUSPICIONS_SHOWN:

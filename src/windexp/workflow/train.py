@@ -55,6 +55,12 @@ def run_job(
         runs.log_metrics(run_id, [*score_metrics("val", scores), *_curve_metrics(fit.curve)])
         with runs.store.upload(run_id) as folder:
             fit.validation.assign(simulated=study.site.simulated).to_parquet(folder / VALIDATION_PREDICTIONS)
+            if fit.reconstruction is not None:
+                from windexp.report.maps import reconstruction_png
+
+                (folder / "reconstruction.png").write_bytes(
+                    reconstruction_png(fit.reconstruction, study.site.simulated)
+                )
             record = {"job": job.model_dump(mode="json"), "sizes": fit.sizes, "curve": fit.curve}
             (folder / "fit.json").write_text(json.dumps(record), encoding="utf-8")
     return runs.get(run_id)

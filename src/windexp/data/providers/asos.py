@@ -49,7 +49,7 @@ def parse_reports(text: str) -> pd.DataFrame:
 
 
 class Airport(Fetched):
-    credits: ClassVar[tuple[str, ...]] = (*Fetched.credits, "Observations: Iowa Environmental Mesonet.")
+    observations_credit: ClassVar[tuple[str, ...]] = ("Observations: Iowa Environmental Mesonet.",)
 
     files: list[Path] = []
     url: str = URL

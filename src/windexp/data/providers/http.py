@@ -28,6 +28,10 @@ class Patience(BaseModel):
 class Refused(WindexpError):
     """The provider understood the request and will not serve it, so asking again is of no use."""
 
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
 
 class Client:
     """Messages name the provider and its host, never an address, which may hold a key."""
@@ -59,7 +63,10 @@ class Client:
                 if response.status_code == 429:
                     wait = max(wait, self._seconds_until_allowed(response))
                 elif response.status_code < 500:
-                    raise Refused(f"{self.provider} refused the request ({trouble}). Check the site's settings.")
+                    raise Refused(
+                        f"{self.provider} refused the request ({trouble}). Check the site's settings.",
+                        response.status_code,
+                    )
             except requests.RequestException as error:
                 trouble = type(error).__name__
             except (ValueError, KeyError, TypeError, EOFError, OSError):

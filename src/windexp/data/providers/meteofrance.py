@@ -46,7 +46,7 @@ def parse_export(content: bytes) -> pd.DataFrame:
 
 
 class MeteoFrance(Fetched):
-    credits: ClassVar[tuple[str, ...]] = (*Fetched.credits, "Observations: Météo-France, Licence Ouverte 2.0.")
+    observations_credit: ClassVar[tuple[str, ...]] = ("Observations: Météo-France, Licence Ouverte 2.0.",)
 
     files: list[Path] = []
     url: str = CATALOGUE

@@ -1,6 +1,7 @@
 """Archived forecasts from Open-Meteo's Previous Runs API."""
 
 import logging
+import math
 import os
 from datetime import date
 from typing import Any
@@ -9,6 +10,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
 from windexp.data import previous_runs
+from windexp.data.places import METRES_PER_DEGREE
 from windexp.data.providers.archive import Archive
 from windexp.data.providers.http import Client, Patience, Refused
 from windexp.errors import WindexpError
@@ -26,6 +28,8 @@ FINAL_AFTER = pd.Timedelta(days=2)
 PIECE_DAYS = 120
 LEVELS = {"ifs": (10, 100), "gfs": (10, 80, 100), "icon": (10, 80, 120, 180)}
 LAST_DAY = {"icon_eu": 4, "icon_global": 6, "arpege": 3, "arome": 1}
+CELLS = {"north": (1, 0), "east": (0, 1), "south": (-1, 0), "west": (0, -1)}
+CELL_VARIABLES = ("wind_speed", "pressure")
 
 
 def _for_model(table: dict[str, Any], model: str, default: Any) -> Any:
@@ -37,7 +41,15 @@ class OpenMeteo(BaseModel):
 
     models: list[str] = Field(["ecmwf_ifs025", "dwd_icon_global", "dwd_icon_eu", "ncep_gfs_global"], min_length=1)
     days: int = Field(5, ge=1, le=7)
+    cells_km: float | None = Field(None, gt=0, le=200)
     url: str = FREE_URL
+
+    def asked(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"url"})
+
+    def client(self, patience: Patience) -> Client:
+        key = os.environ.get("OPEN_METEO_API_KEY", "")
+        return Client("Open-Meteo", patience, () if key else FREE_LIMITS, key)
 
     def columns(self, model: str, height: float) -> list[str]:
         levels = _for_model(LEVELS, model, (10, 100))
@@ -51,37 +63,22 @@ class OpenMeteo(BaseModel):
         days = range(1, min(self.days, _for_model(LAST_DAY, model, 7)) + 1)
         return [f"{variable}_previous_day{day}" for variable in variables for day in days]
 
-    def fetch(self, archive: Archive, station: pd.Series, start: date, delay_hours: float, patience: Patience) -> None:
+    def fetch(self, archive: Archive, station: pd.Series, start: date, delay_hours: float, client: Client) -> None:
         if delay_hours < MIN_DELAY_HOURS:
             raise WindexpError(
                 f"Open-Meteo's previous runs are not published until {MIN_DELAY_HOURS} h after their stored start. "
                 f"Set site.delay_hours to {MIN_DELAY_HOURS} or more."
             )
-        key, now = os.environ.get("OPEN_METEO_API_KEY", ""), pd.Timestamp.now("UTC")
-        url = self.url.replace("https://", "https://customer-") if key and self.url == FREE_URL else self.url
-        client = Client("Open-Meteo", patience, () if key else FREE_LIMITS, key)
+        now = pd.Timestamp.now("UTC")
         first, today = pd.Timestamp(max(start, ARCHIVE_START), tz="UTC"), now.normalize()
-        common = {
-            "latitude": station.latitude,
-            "longitude": station.longitude,
-            "wind_speed_unit": "ms",
-            "timezone": "GMT",
-        }
-        common |= {"cell_selection": "land"} | ({"apikey": key} if key else {})
         faults = []
         # One model a request: the service drops a model that misses the point without a word.
         for model in self.models:
-            columns, mark = self.columns(model, station.height), f"open-meteo/{model}/{self.days}"
+            mark = f"open-meteo/{model}/{self.days}/{self.cells_km}"
             try:
                 for since, until in archive.pending(mark, first, today + pd.Timedelta(days=self.days + 1), PIECE_DAYS):
-                    progress(f"Fetching {model} from {since:%Y-%m-%d}")
-                    dates = {"start_date": f"{since:%Y-%m-%d}", "end_date": f"{until - pd.Timedelta(days=1):%Y-%m-%d}"}
-                    rows = client.get(
-                        url,
-                        lambda response, model=model: previous_runs.from_json(response.json(), model, station.height),  # type: ignore[misc]
-                        common | dates | {"models": model, "hourly": ",".join(columns)},
-                        cost=max(1, len(columns) / 10 * max(1, (until - since).days / 14)),
-                    )
+                    progress(f"Fetching {model} for {station.station} from {since:%Y-%m-%d}")
+                    rows = self._with_cells(client, station, model, since, until)
                     if len(rows):
                         # Until a run is published, an older one stands in its place.
                         published = rows.init_time + pd.Timedelta(hours=delay_hours) <= now
@@ -98,3 +95,34 @@ class OpenMeteo(BaseModel):
                     faults.append(f"{model}: {error}")
         if faults:
             raise WindexpError(faults[0])
+
+    def _with_cells(
+        self, client: Client, station: pd.Series, model: str, since: pd.Timestamp, until: pd.Timestamp
+    ) -> pd.DataFrame:
+        """The forecast at the station and, as further columns, the speed and pressure in the cells around it."""
+        url = self.url.replace("https://", "https://customer-") if client.secret and self.url == FREE_URL else self.url
+        query = {"models": model, "wind_speed_unit": "ms", "timezone": "GMT"}
+        query |= {"start_date": f"{since:%Y-%m-%d}", "end_date": f"{until - pd.Timedelta(days=1):%Y-%m-%d}"}
+        query |= {"apikey": client.secret} if client.secret else {}
+
+        def ask(columns: list[str], **place: object) -> pd.DataFrame:
+            return client.get(
+                url,
+                lambda response: previous_runs.from_json(response.json(), model, station.height),
+                query | place | {"hourly": ",".join(columns)},
+                cost=max(1, len(columns) / 10 * max(1, (until - since).days / 14)),
+            )
+
+        columns = self.columns(model, station.height)
+        rows = ask(columns, latitude=station.latitude, longitude=station.longitude, cell_selection="land")
+        if self.cells_km is None or rows.empty:
+            return rows
+        columns = [column for column in columns if column.startswith(CELL_VARIABLES)]
+        tall = 1000 * self.cells_km / METRES_PER_DEGREE
+        for name, (north, east) in CELLS.items():
+            longitude = (station.longitude + east * tall / math.cos(math.radians(station.latitude)) + 180) % 360 - 180
+            cell = ask(columns, latitude=station.latitude + north * tall, longitude=longitude, cell_selection="nearest")
+            if len(cell):
+                values = cell.set_index(["init_time", "valid_time"]).filter(CELL_VARIABLES).add_suffix(f"_cell_{name}")
+                rows = rows.join(values, on=["init_time", "valid_time"])
+        return rows

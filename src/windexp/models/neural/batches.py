@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from windexp.models.design import Scaler
-from windexp.samples.inputs import Windows
+from windexp.models.design import Scaler, Surroundings
 
 BATCH_ROWS = 2048
 
@@ -16,8 +15,8 @@ BATCH_ROWS = 2048
 @dataclass(frozen=True)
 class Batches:
     x: np.ndarray
-    windows: Windows | None
-    sequence_scaler: Scaler | None
+    surroundings: Surroundings | None
+    surroundings_scaler: Scaler | None
     residuals: np.ndarray | None
 
     def __len__(self) -> int:
@@ -25,9 +24,9 @@ class Batches:
 
     def inputs(self, rows: np.ndarray | slice) -> list[Tensor]:
         arrays = [self.x[rows]]
-        if self.windows is not None and self.sequence_scaler is not None:
-            windows, window_of_row = self.windows[rows].distinct()
-            arrays += [self.sequence_scaler.apply(windows), window_of_row]
+        if self.surroundings and self.surroundings_scaler:
+            values, *others = self.surroundings[rows].arrays()
+            arrays += [self.surroundings_scaler.apply(values), *others]
         return [torch.from_numpy(array) for array in arrays]
 
     def example(self, rows: np.ndarray | slice) -> tuple[list[Tensor], Tensor]:
@@ -38,10 +37,8 @@ class Batches:
         return [slice(start, start + BATCH_ROWS) for start in range(0, len(self), BATCH_ROWS)]
 
     def shuffled(self, random: np.random.Generator, size: int) -> Iterator[np.ndarray]:
-        """Endless batches. Rows that share a window stay together, so that it is encoded once."""
-        group = np.arange(len(self))
-        if self.windows is not None:
-            group = np.cumsum(np.diff(self.windows.end, prepend=self.windows.end[0]) != 0)
+        """Endless batches."""
+        group = self.surroundings.batch_groups if self.surroundings else np.arange(len(self))
         while True:
             order = np.argsort(random.permutation(group[-1] + 1)[group], kind="stable")
             yield from np.array_split(order, max(1, len(order) // size))

@@ -110,7 +110,9 @@ def fit_network(
     if settings.accelerator == "gpu" and not (torch.cuda.is_available() or torch.backends.mps.is_available()):
         raise WindexpError("This machine has no GPU that torch can use. Set model.accelerator=auto.")
     torch.manual_seed(settings.seed)
-    module = QuantileRegression(settings.build(part), settings, name, training)
+    network = settings.build(part)
+    settings.prepare(network, train, training)
+    module = QuantileRegression(network, settings, name, training)
     draws = train.shuffled(np.random.default_rng(settings.seed), settings.batch_size)
     steps = max(1, epoch_rows // settings.batch_size)
     held_out = validation and Epoch(len(validation.in_order()), lambda: map(validation.example, validation.in_order()))

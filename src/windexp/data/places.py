@@ -1,0 +1,37 @@
+"""Points on the Earth."""
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+
+from windexp.errors import WindexpError
+
+EARTH_RADIUS_KM = 6371.0
+METRES_PER_DEGREE = 1000 * EARTH_RADIUS_KM * np.pi / 180
+POSITION = ["latitude", "longitude"]
+
+
+def named(names: pd.Series) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+def positions(places: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Latitudes and longitudes, which every place must have."""
+    table = places.reindex(columns=POSITION)
+    if (unknown := table.isna().any(axis=1)).any():
+        raise WindexpError(
+            f"There is no possible position for {named(places.station[unknown])}. "
+            "Give each a latitude and a longitude in degrees."
+        )
+    return table.latitude.to_numpy(float), table.longitude.to_numpy(float)
+
+
+def nearest_places(places: pd.DataFrame, among: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """For each place, the name of the closest one of `among` and its distance in km."""
+
+    def on_sphere(table: pd.DataFrame) -> np.ndarray:
+        north, east = np.deg2rad(positions(table))
+        return np.column_stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)])
+
+    chord, closest = KDTree(on_sphere(among)).query(on_sphere(places))
+    return among.station.to_numpy()[closest], 2 * EARTH_RADIUS_KM * np.arcsin(chord / 2)

@@ -1,0 +1,119 @@
+"""Figures of places: downscaled wind, held-out stations and rebuilt terrain."""
+
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+
+from windexp.data.patches import SCALES
+from windexp.models.predictor import SELECTED
+from windexp.report.canvas import BLUE, GREY, INK, Canvas, legend_below, png, styled
+from windexp.samples.relief import RINGS, SECTORS
+
+MAX_MAPS, MAX_ARROWS = 4, 150
+
+
+def on_grid(cells: pd.DataFrame, column: str, shape: tuple[int, int]) -> np.ndarray:
+    """A cell's `station` is its number, row by row."""
+    grid = np.full(shape, np.nan)
+    grid.flat[cells.station.astype(int)] = cells[column]
+    return grid
+
+
+def wind_map(
+    canvas: Canvas,
+    table: pd.DataFrame,
+    stations: pd.DataFrame,
+    shape: tuple[int, int] | None,
+    box: Sequence[float] | None,
+    footnote: str,
+) -> Figure:
+    horizons = list(table.groupby("horizon"))[:MAX_MAPS]
+    columns = 2 if len(horizons) == MAX_MAPS else len(horizons)
+    figure, axes = canvas.figure(
+        1.2 + min(8 / columns, 6.5) * len(horizons) / columns, len(horizons), columns, sharex=True, sharey=True
+    )
+    scale = Normalize(*(table.wind_speed.quantile([0, 0.995]) * canvas.factor))
+    for panel, (horizon, rows) in zip(axes, horizons, strict=True):
+        if shape and box:
+            extent, speeds = (box[0], box[2], box[1], box[3]), on_grid(rows, "wind_speed", shape) * canvas.factor
+            panel.imshow(speeds, norm=scale, extent=extent, interpolation="nearest")
+            if min(shape) > 1 and rows.elevation.nunique() > 1:
+                panel.contour(
+                    on_grid(rows, "elevation", shape),
+                    6,
+                    colors="white",
+                    linewidths=0.4,
+                    alpha=0.6,
+                    extent=extent,
+                    origin="upper",
+                )
+            row, column = np.divmod(rows.station.astype(int), shape[1])
+            step = max(shape) // 10 + 1
+            arrows = rows[(row % step == step // 2) & (column % step == step // 2)]
+            panel.autoscale(False)
+        else:
+            panel.scatter(rows.longitude, rows.latitude, 45, rows.wind_speed * canvas.factor, norm=scale)
+            arrows = rows.iloc[:: len(rows) // MAX_ARROWS + 1]
+        if "wind_direction" in arrows and len(arrows):
+            angle = np.deg2rad(arrows.wind_direction)
+            panel.quiver(
+                arrows.longitude, arrows.latitude, -np.sin(angle), -np.cos(angle), color=INK, scale=22, width=0.004
+            )
+        panel.plot(
+            *stations.reindex(columns=["longitude", "latitude"]).T.to_numpy(),
+            "^",
+            color="white",
+            markeredgecolor=INK,
+            markersize=4,
+            label="station",
+        )
+        panel.set(
+            title=f"+{horizon} h: {rows.valid_time.iloc[0]:%Y-%m-%d %H:%M} UTC",
+            aspect=1 / np.cos(np.deg2rad(table.latitude.mean())),
+        )
+        panel.grid(False)
+        panel.ticklabel_format(useOffset=False)
+        panel.locator_params(nbins=4)
+    figure.colorbar(ScalarMappable(scale), ax=axes, label=f"Wind speed ({canvas.units})", shrink=0.8)
+    figure.supxlabel(textwrap.fill(f"Degrees east and north. Triangles are stations. {footnote}", 150), size=8)
+    return figure
+
+
+def error_by_station(canvas: Canvas, table: pd.DataFrame) -> Figure:
+    error = (table.wind_speed - table.observed_wind_speed).abs() * canvas.factor
+    errors = error.groupby([table.station, table.method]).mean().unstack()
+    figure, (panel,) = canvas.figure(4)
+    better, top = (errors[SELECTED] < errors.raw).sum(), 1.05 * errors[[SELECTED, "raw"]].max(axis=None)
+    panel.plot([0, top], [0, top], color=GREY, linestyle="--", linewidth=1, label="as good as the raw forecast")
+    panel.plot(errors.raw, errors[SELECTED], "o", color=BLUE, markersize=4, alpha=0.6, label="a held-out station")
+    panel.set(
+        title=f"Better than the raw forecast at {better} of {len(errors)} stations",
+        xlabel=f"MAE of the raw forecast ({canvas.units})",
+        ylabel=f"MAE of the selected model ({canvas.units})",
+    )
+    legend_below(figure, panel)
+    return figure
+
+
+def reconstruction_png(views: np.ndarray, simulated: bool) -> bytes:
+    """From heights [view, example, sector, scale, ring]."""
+    angles = 2 * np.pi * (np.arange(SECTORS + 1) - 0.5) / SECTORS
+    with styled():
+        figure = Canvas("m/s", ["simulated data"] * simulated).blank(5.8)
+        axes = figure.subplots(len(views), views.shape[1] * len(SCALES), subplot_kw={"projection": "polar"})
+        for row, view, title in zip(axes, views, ("terrain", "masked", "rebuilt"), strict=True):
+            for panel, (scale, example) in zip(row, np.ndindex(len(SCALES), len(view)), strict=True):
+                panel.pcolormesh(
+                    angles, np.append(0, RINGS), view[example, :, scale].T, cmap="BrBG_r", vmin=-2.5, vmax=2.5
+                )
+                panel.set(title=f"{SCALES[scale]} {example + 1}: {title}", theta_zero_location="N", theta_direction=-1)
+                panel.set_axis_off()
+        figure.supxlabel(
+            "Patches that pre-training did not learn from. Brown is above the point, and green below.", size=9
+        )
+        return png(figure)

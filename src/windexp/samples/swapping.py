@@ -1,0 +1,71 @@
+"""Inputs with named groups taken from other samples, which is how an explanation removes a group."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from windexp.samples.history import History
+from windexp.samples.inputs import ERRORS, OBSERVATIONS, POSITION, TIME, Inputs
+from windexp.samples.rows import Rows
+
+
+def forecast_groups(history: History) -> list[list[str]]:
+    """The group of each value of a bulletin: [model][variable]. `temperature_925hpa` goes with `temperature`."""
+    variables = history.asof.forecast_variables
+
+    def group(model: str, variable: str) -> str:
+        root = min((other for other in variables if f"{variable}_".startswith(f"{other}_")), key=len)
+        return f"{model} wind" if variable.startswith("wind_") else f"forecast {root.replace('_', ' ')}"
+
+    return [[group(model, variable) for variable in variables] for model in history.asof.schema.weather_models]
+
+
+def input_groups(history: History) -> list[str]:
+    asof = history.asof
+    groups = sorted({group for own in forecast_groups(history) for group in own}, key=lambda g: (g[-4:] != "wind", g))
+    groups += [OBSERVATIONS, ERRORS, TIME] if asof.schema.reads_observations else [TIME]
+    if len(asof.stations) > 1:
+        groups += [POSITION, *(asof.relief.channels if asof.relief else ())]
+    return groups
+
+
+@dataclass(frozen=True)
+class Swaps:
+    own: Rows
+    donor: Rows  # of the same horizons
+    taken: dict[str, np.ndarray]  # by group: which samples take it from their donor
+
+
+class Swapped(Inputs):
+    """A row's `station` is the number of its sample here, so that subsets and other horizons keep their donors."""
+
+    def __init__(self, history: History, swaps: Swaps, rows: Rows | None = None) -> None:
+        numbered = Rows(np.arange(len(swaps.own)), swaps.own.issue, swaps.own.horizon)
+        super().__init__(history, numbered if rows is None else rows)
+        self._swaps = swaps
+
+    def at(self, rows: Rows) -> "Swapped":
+        return Swapped(self._history, self._swaps, rows)
+
+    def _taken(self, group: str) -> np.ndarray:
+        taken = self._swaps.taken.get(group)
+        return np.zeros(len(self), bool) if taken is None else taken[self.rows.station]
+
+    def _mixed(self, taken: np.ndarray | bool) -> Rows:
+        own, donor = self._swaps.own[self.rows.station], self._swaps.donor[self.rows.station]
+        later = np.where(taken, donor.issue - own.issue, 0)
+        return Rows(np.where(taken, donor.station, own.station), self.rows.issue + later, self.rows.horizon)
+
+    def rows_for(self, group: str) -> Rows:
+        return self._mixed(self._taken(group))
+
+    def bulletins(self, issue_shift: int = 0, valid_shift: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        """A value stays where either sample lacks it, so that no weather model comes or goes."""
+        (own, age), (donated, _) = (
+            Inputs(self._history, self._mixed(taken)).bulletins(issue_shift, valid_shift) for taken in (False, True)
+        )
+        taken = np.array([[self._taken(group) for group in groups] for groups in forecast_groups(self._history)])
+        return np.where(taken.swapaxes(1, 2) & ~np.isnan(own + donated), donated, own), age
+
+    def _speeds(self) -> np.ndarray:
+        return self.bulletins()[0][..., self._asof.forecast_variables.index("wind_speed")]
