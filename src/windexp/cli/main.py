@@ -1,5 +1,7 @@
 """The `windexp` command."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -51,6 +53,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     # OpenMP threads spin while they wait. With the default, a busy machine makes training thirty times slower.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    # Libraries make millions of objects as they load. Searching those for garbage, then and at exit, takes seconds.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     from windexp.cli import commands, terminal
     from windexp.errors import WindexpError
 

@@ -88,7 +88,7 @@ def show_result(published: Published, site: Site, arguments: Arguments) -> None:
         say(f"Next, when you have done exploring: {arguments.repeated('evaluate')}")
     elif site.registry.aliases().get("champion") != metrics["version"]:
         say(f"Next, to put it live: {arguments.repeated('promote', 'version=' + metrics['version'], 'reason=...')}")
-    else:
+    elif not metrics["held_out_stations"]:
         replay = f"issue_time={pd.Timestamp(metrics['start']) + pd.Timedelta(days=1):%Y-%m-%dT%H:%MZ}"
         say(f"Next: {arguments.repeated('forecast', *[replay] * (not site.config.site.source.fetches))}")
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
+import scipy
 
 from windexp.errors import WindexpError
 
@@ -33,5 +33,5 @@ def nearest_places(places: pd.DataFrame, among: pd.DataFrame) -> tuple[np.ndarra
         north, east = np.deg2rad(positions(table))
         return np.column_stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)])
 
-    chord, closest = KDTree(on_sphere(among)).query(on_sphere(places))
+    chord, closest = scipy.spatial.KDTree(on_sphere(among)).query(on_sphere(places))
     return among.station.to_numpy()[closest], 2 * EARTH_RADIUS_KM * np.arcsin(chord / 2)

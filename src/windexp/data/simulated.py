@@ -6,8 +6,8 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy
 from pydantic import Field, model_validator
-from scipy.signal import lfilter
 
 from windexp.data.source import Source
 from windexp.data.tables import Tables, check_extent
@@ -90,7 +90,7 @@ def _repeated(name: str, names: list[str], count: int) -> pd.Categorical:
 
 def red_noise(streams: np.random.Generator, shape: int | tuple[int, int], memory_hours: float) -> np.ndarray:
     keep = np.exp(-1 / memory_hours)
-    return lfilter([np.sqrt(1 - keep**2)], [1, -keep], streams.spawn(1)[0].standard_normal(shape))
+    return scipy.signal.lfilter([np.sqrt(1 - keep**2)], [1, -keep], streams.spawn(1)[0].standard_normal(shape))
 
 
 def true_weather(times: pd.DatetimeIndex, streams: np.random.Generator) -> pd.DataFrame:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+import scipy
 from pydantic import Field
-from scipy.ndimage import gaussian_filter, map_coordinates
 
 from windexp.data.simulated import LEADS, WEATHER_MODELS, Simulation, model_runs, red_noise, true_weather
 from windexp.data.tables import Tables, check_extent
@@ -27,7 +27,9 @@ SHELTER_PIXELS = np.arange(1, 9)
 def _landscape(seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The ground, with the sea to its west, and the height of the woods."""
     random = np.random.default_rng([seed, 1])
-    hills, knolls, woods = (gaussian_filter(random.standard_normal((PIXELS, PIXELS)), size) for size in (12, 3, 3))
+    hills, knolls, woods = (
+        scipy.ndimage.gaussian_filter(random.standard_normal((PIXELS, PIXELS)), size) for size in (12, 3, 3)
+    )
     ground = 110 * hills / hills.std() + 20 * knolls / knolls.std() + np.linspace(-200, 300, PIXELS).clip(max=100) * 3
     return ground.clip(min=0), 18.0 * ((woods > 0.5 * woods.std()) & (ground > 0))
 
@@ -80,7 +82,9 @@ class SimulatedTerrain(Simulation):
         (ground, woods), at = _landscape(self.seed), tuple(pixel)
         speed, hours = np.hypot(weather.east, weather.north).to_numpy(), len(weather)
         upwind = np.stack([weather.north, -weather.east]) / speed
-        ahead = map_coordinates(ground, pixel[:, None, None] + upwind[..., None] * SHELTER_PIXELS, order=1)
+        ahead = scipy.ndimage.map_coordinates(
+            ground, pixel[:, None, None] + upwind[..., None] * SHELTER_PIXELS, order=1
+        )
         shelter = ((ahead - ground[at]) / (SHELTER_PIXELS * PIXEL_METRES)).max(axis=1).clip(min=0)
         around = tuple(slice(index - MARGIN, index + MARGIN + 1) for index in pixel)
         speed = speed * np.exp((ground[at] - ground[around].mean()) / 250 - 2 * shelter - woods[at] / 50)

@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+import scipy
 from pydantic import BaseModel, ConfigDict, Field
-from scipy.ndimage import binary_dilation, distance_transform_edt
 
 from windexp.data.patches import CENTRE, COLUMN, Patches
 from windexp.data.places import named, positions
@@ -106,7 +106,7 @@ class Terrain:
         values[values == -9999] = np.nan
         sea = {"zero": values == 0, "below_zero": values <= 0, "void": np.isnan(values)}.get(rule, values > np.inf)
         # One pixel of sea amid land is a fault of the raster.
-        lone = sea & ~binary_dilation(sea, CROSS, border_value=1)
+        lone = sea & ~scipy.ndimage.binary_dilation(sea, CROSS, border_value=1)
         ground = np.where(lone, np.nan, np.where(sea, 0, values))
         return [ground, np.where(np.isnan(ground), np.nan, sea.astype(np.float32))]
 
@@ -128,6 +128,6 @@ def _filled(layers: np.ndarray) -> np.ndarray:
     """Voids, and cells off the raster, repeat the nearest cell that has a value."""
     for own in layers[:, :2]:
         if (void := np.isnan(own[0])).any():
-            rows, columns = distance_transform_edt(void, return_distances=False, return_indices=True)
+            rows, columns = scipy.ndimage.distance_transform_edt(void, return_distances=False, return_indices=True)
             own[:] = np.nan_to_num(own[:, rows, columns])
     return layers

@@ -5,8 +5,7 @@ weather models' speeds and the daily cycle; the logarithm of the scale, in their
 """
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import ndtr
+import scipy
 
 from windexp.data.wind import COMPONENTS
 from windexp.models.base import Array, Quantiles, Training, nearest
@@ -22,9 +21,10 @@ def censored_normal_crps(mean: np.ndarray, scale: np.ndarray, observed: np.ndarr
         return np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
 
     z, zero = (observed - mean) / scale, -mean / scale
-    by_mean = 1 - 2 * ndtr(z) + ndtr(zero) ** 2
-    by_scale = 2 * density(z) - 2 * density(zero) * ndtr(zero) - ndtr(-np.sqrt(2) * zero) / np.sqrt(np.pi)
-    return scale * (z * (2 * ndtr(z) - 1) - zero * ndtr(zero) ** 2 + by_scale), by_mean, by_scale
+    below, calm, tail = map(scipy.special.ndtr, (z, zero, -np.sqrt(2) * zero))
+    by_mean = 1 - 2 * below + calm**2
+    by_scale = 2 * density(z) - 2 * density(zero) * calm - tail / np.sqrt(np.pi)
+    return scale * (z * (2 * below - 1) - zero * calm**2 + by_scale), by_mean, by_scale
 
 
 class Emos(Raw):
@@ -71,4 +71,4 @@ def _fit(location: np.ndarray, spread: np.ndarray, observed: np.ndarray) -> np.n
 
     start = np.zeros(count + spread.shape[1])
     start[1] = 1
-    return minimize(loss, start, jac=True, method="L-BFGS-B").x
+    return scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B").x

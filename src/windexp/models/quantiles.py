@@ -1,15 +1,21 @@
 """A forecast distribution, held as quantiles at fixed levels."""
 
 from collections.abc import Sequence
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+import scipy
+
+
+def normal_scores(levels: Sequence[float] | np.ndarray) -> np.ndarray:
+    return np.array([NormalDist().inv_cdf(level) for level in levels])
+
 
 LEVELS = np.array([0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])
 MEDIAN = 6
 LOWER, UPPER = 2, 10  # the 80% interval
 DECILES = slice(LOWER, UPPER + 1)
-NORMAL_SCORES = ndtri(LEVELS)
+NORMAL_SCORES = normal_scores(LEVELS)
 
 
 def quantile_columns(variable: str) -> list[str]:
@@ -26,7 +32,7 @@ def uncrossed(quantiles: np.ndarray) -> np.ndarray:
 
 def at_levels(quantiles: np.ndarray, levels: Sequence[float] | np.ndarray) -> np.ndarray:
     """Any other quantiles: linear in the normal score, which is exact for a normal distribution, tails included."""
-    scores = ndtri(np.asarray(levels))
+    scores = normal_scores(levels)
     left = np.clip(np.searchsorted(NORMAL_SCORES, scores, side="right") - 1, 0, len(LEVELS) - 2)
     weight = (scores - NORMAL_SCORES[left]) / np.diff(NORMAL_SCORES)[left]
     return quantiles[:, left] + weight * (quantiles[:, left + 1] - quantiles[:, left])
@@ -37,7 +43,7 @@ def exceedance(quantiles: np.ndarray, threshold: float) -> np.ndarray:
     left = np.clip((quantiles <= threshold).sum(axis=1) - 1, 0, len(LEVELS) - 2)
     low, high = (np.take_along_axis(quantiles, index[:, None], axis=1)[:, 0] for index in (left, left + 1))
     weight = (threshold - low) / np.maximum(high - low, 1e-9)
-    return ndtr(-(NORMAL_SCORES[left] + weight * np.diff(NORMAL_SCORES)[left]))
+    return scipy.special.ndtr(-(NORMAL_SCORES[left] + weight * np.diff(NORMAL_SCORES)[left]))
 
 
 def centred_offsets(errors: np.ndarray) -> np.ndarray:

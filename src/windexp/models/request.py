@@ -1,50 +1,55 @@
-"""The registered model's input: observation rows, forecast rows and issue times in one table."""
+"""The registered model's input: observation rows, forecast rows and issue times."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 
 from windexp.data.cells import parse_times
-from windexp.data.tables import KEYS, TIME_COLUMNS, check_extent, check_table
+from windexp.data.tables import KEYS, REQUIRED, TIME_COLUMNS, check_extent, check_table
 from windexp.errors import WindexpError
 from windexp.models.predictions import with_probabilities
 from windexp.models.predictor import SELECTED, Predictor
 from windexp.samples.hours import HOUR
 
-KINDS = ("observation", "forecast", "issue")
+
+def request_columns(predictor: Predictor) -> dict[str, list[str]]:
+    values = {"observations": predictor.tables.observed, "forecasts": predictor.tables.forecast}
+    return {name: [*KEYS[name], *own] for name, own in values.items()}
 
 
-def request_table(observations: pd.DataFrame, forecasts: pd.DataFrame, issues: pd.DataFrame) -> pd.DataFrame:
-    parts = zip(KINDS, (observations, forecasts, issues), strict=True)
-    return pd.concat([table.assign(kind=kind) for kind, table in parts], ignore_index=True)
-
-
-def answer(predictor: Predictor, request: pd.DataFrame, horizons: list[int], thresholds: list[float]) -> pd.DataFrame:
-    request = request.reset_index(drop=True)
-    if (unknown := ~request.kind.isin(KINDS)).any():
-        raise WindexpError(f"A row has the kind {request.kind[unknown].iloc[0]!r}. Use {', '.join(KINDS)}.")
-    issues = _rows(request, "issue", ["station", "issue_time"])
-    if issues.empty or issues.isna().any(axis=None):
-        raise WindexpError("Add a row with kind=issue, a station and an issue_time for each forecast that you want.")
-    check_extent(issues.issue_time.min(), issues.issue_time.max(), issues.station.nunique())
-    since = issues.issue_time.min().floor("h") - predictor.history_hours * HOUR
-    observations = _rows(request, "observation", [*KEYS["observations"], *predictor.tables.observed])
-    forecasts = _rows(request, "forecast", [*KEYS["forecasts"], *predictor.tables.forecast])
-    predictions = predictor.forecast(
-        _checked("observations", observations[~(observations.time < since)]),
-        _checked("forecasts", forecasts[~(forecasts.init_time < since)]),
-        issues.astype({"station": str}),
-        horizons,
+def answer(
+    predictor: Predictor, request: Mapping[str, Any], horizons: list[int], thresholds: list[float]
+) -> pd.DataFrame:
+    """For each issue time, at each station that has forecast rows."""
+    times = _times(pd.Series(request["issue_times"], name="issue_time"))
+    if times.empty or times.isna().any():
+        raise WindexpError("Give issue_times a time for each forecast that you want.")
+    since = times.min().floor("h") - predictor.history_hours * HOUR
+    observations, forecasts = (
+        _table(name, request.get(name), columns, since) for name, columns in request_columns(predictor).items()
     )
+    if forecasts.empty:
+        raise WindexpError(f"The request has no run that started after {since:%Y-%m-%d}. Send the newest ones.")
+    stations = forecasts[["station"]].drop_duplicates()
+    check_extent(times.min(), times.max(), len(stations))
+    predictions = predictor.forecast(observations, forecasts, stations.merge(times, how="cross"), horizons)
     return with_probabilities(predictions[SELECTED], thresholds)
 
 
-def _rows(request: pd.DataFrame, kind: str, columns: list[str]) -> pd.DataFrame:
-    rows = request.loc[request.kind == kind, request.columns.intersection(columns)].reindex(columns=columns)
-    for column in rows.columns.intersection([*TIME_COLUMNS, "issue_time"]):
-        rows[column] = pd.to_datetime(parse_times(rows[column]), utc=True)
-    return rows
+def _times(cells: pd.Series) -> pd.Series:
+    return parse_times(cells).astype("datetime64[us, UTC]")
 
 
-def _checked(name: str, rows: pd.DataFrame) -> pd.DataFrame:
+def _table(name: str, given: Any, columns: list[str], since: pd.Timestamp) -> pd.DataFrame:
+    """From a data frame, a list of records or a mapping of columns. Old rows are dropped before any other work."""
+    rows = pd.DataFrame(given)
+    if len(rows) and (lacking := [column for column in REQUIRED[name] if column not in rows]):
+        raise WindexpError(f"The {name} lack {', '.join(lacking)}. Send the columns {', '.join(columns)}.")
+    rows = rows.reindex(columns=columns).reset_index(drop=True)
+    times = [column for column in columns if column in TIME_COLUMNS]
+    rows = rows[~(_times(rows[times[0]]) < since)]
+    rows = rows.assign(**{column: _times(rows[column]) for column in times})
     try:
         rows = rows.astype(dict.fromkeys(rows.columns.difference(KEYS[name]), float))
     except ValueError as error:

@@ -61,16 +61,16 @@ class LightGBM(Corrector[TreesPart]):
             data = binned.subset(known.tolist()).construct().set_label(y[known])
             centre = lightgbm.Booster(self._params(), data)
             if validation is None or held_out is None:
-                for _ in range(training.sizes[part]):
-                    centre.update()
+                fitted = _grown(centre, training.sizes[part])
             else:
-                self._grow(centre, data, held_out, validation.residuals[:, output], part, training)
+                fitted = self._grow(centre, data, held_out, validation.residuals[:, output], part, training)
             centres.append(centre.model_to_string(num_iteration=training.sizes[part]))
-            errors = y[known] - np.asarray(centre.predict(x, num_iteration=training.sizes[part]))[known]
+            errors = y[known] - fitted
             params = self._params() | {"objective": "l2", "learning_rate": 0.1, "num_leaves": 8}
-            spread = lightgbm.train(params, data.set_label(np.abs(errors)), SPREAD_TREES)
+            spread = lightgbm.Booster(params, data.set_label(np.abs(errors)))
+            sizes = _grown(spread, SPREAD_TREES)
             spreads.append(spread.model_to_string())
-            shapes.append(np.quantile(errors / np.maximum(np.asarray(spread.predict(x))[known], MIN_SPREAD), LEVELS))
+            shapes.append(np.quantile(errors / np.maximum(sizes, MIN_SPREAD), LEVELS))
         return TreesPart(columns=columns, centres=centres, spreads=spreads, shapes=np.array(shapes))
 
     def _grow(
@@ -81,21 +81,22 @@ class LightGBM(Corrector[TreesPart]):
         y: np.ndarray,
         part: str,
         training: Training,
-    ) -> None:
-        """Add trees until the validation error has not fallen for `patience` of them."""
-        known, best = ~np.isnan(y), np.inf
-        training.sizes[part] = min(self.max_trees, self.patience)
-        if known.any():
-            booster.add_valid(data.create_valid(x[known], y[known], params=self._params()), "validation")
-        for trees in range(1, self.max_trees + 1):
-            booster.update()
-            if known.any() and (trees % RECORD_EVERY == 0 or trees == self.max_trees):
-                error = booster.eval_valid()[0][2]
-                training.record(part, trees, booster.eval_train()[0][2], error)
-                if error < best:
-                    best, training.sizes[part] = error, trees
-            if trees - training.sizes[part] >= self.patience:
+    ) -> np.ndarray:
+        """Add trees until the validation error has not fallen for `patience`. Returns the best size's fitted values."""
+        known, least = ~np.isnan(y), np.inf
+        if not known.any():
+            training.sizes[part] = min(self.max_trees, self.patience)
+            return _grown(booster, training.sizes[part])
+        booster.add_valid(data.create_valid(x[known], y[known], params=self._params()), "validation")
+        for trees in [*range(RECORD_EVERY, self.max_trees, RECORD_EVERY), self.max_trees]:
+            fitted = _grown(booster, (trees - 1) % RECORD_EVERY + 1)
+            error = booster.eval_valid()[0][2]
+            training.record(part, trees, np.abs(fitted - data.get_label()).mean(), error)
+            if error < least:
+                least, training.sizes[part], best = error, trees, fitted
+            elif trees - training.sizes[part] >= self.patience:
                 break
+        return best
 
     def apply(self, part: TreesPart, design: Design) -> np.ndarray:
         x = design.matrix(part.columns)
@@ -122,3 +123,17 @@ class LightGBM(Corrector[TreesPart]):
             "force_col_wise": True,
             "verbosity": -1,
         }
+
+
+def _grown(booster: "lightgbm.Booster", trees: int) -> np.ndarray:
+    """Add trees, and return the fitted values. The booster keeps them up to date, and shows them only to a metric."""
+    fitted = []
+
+    def keep(values: np.ndarray, _: "lightgbm.Dataset") -> list[Any]:
+        fitted.append(values.copy())
+        return []
+
+    for _ in range(trees):
+        booster.update()
+    booster.eval_train(keep)
+    return fitted[0]

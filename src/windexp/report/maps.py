@@ -35,10 +35,13 @@ def wind_map(
     horizons = list(table.groupby("horizon"))[:MAX_MAPS]
     columns = 2 if len(horizons) == MAX_MAPS else len(horizons)
     figure, axes = canvas.figure(
-        1.2 + min(8 / columns, 6.5) * len(horizons) / columns, len(horizons), columns, sharex=True, sharey=True
+        0.6 + (1.3 + min(9 / columns, 6)) * len(horizons) / columns, len(horizons), columns, sharex=True, sharey=True
     )
-    scale = Normalize(*(table.wind_speed.quantile([0, 0.995]) * canvas.factor))
     for panel, (horizon, rows) in zip(axes, horizons, strict=True):
+        scale = Normalize(*(rows.wind_speed.quantile([0.002, 0.998]) * canvas.factor))
+        figure.colorbar(
+            ScalarMappable(scale), ax=panel, label=f"Wind speed ({canvas.units})", location="bottom", shrink=0.8
+        )
         if shape and box:
             extent, speeds = (box[0], box[2], box[1], box[3]), on_grid(rows, "wind_speed", shape) * canvas.factor
             panel.imshow(speeds, norm=scale, extent=extent, interpolation="nearest")
@@ -55,14 +58,24 @@ def wind_map(
             row, column = np.divmod(rows.station.astype(int), shape[1])
             step = max(shape) // 10 + 1
             arrows = rows[(row % step == step // 2) & (column % step == step // 2)]
-            panel.autoscale(False)
         else:
             panel.scatter(rows.longitude, rows.latitude, 45, rows.wind_speed * canvas.factor, norm=scale)
+            panel.update_datalim(rows[["longitude", "latitude"]].mean().to_numpy() + np.array([[-0.01], [0.01]]))
+            panel.margins(0.15)
             arrows = rows.iloc[:: len(rows) // MAX_ARROWS + 1]
+        panel.set(xlim=panel.get_xlim(), ylim=panel.get_ylim())
         if "wind_direction" in arrows and len(arrows):
             angle = np.deg2rad(arrows.wind_direction)
             panel.quiver(
-                arrows.longitude, arrows.latitude, -np.sin(angle), -np.cos(angle), color=INK, scale=22, width=0.004
+                arrows.longitude,
+                arrows.latitude,
+                -np.sin(angle),
+                -np.cos(angle),
+                color="white",
+                edgecolor=INK,
+                linewidth=0.4,
+                scale=18,
+                width=0.007,
             )
         panel.plot(
             *stations.reindex(columns=["longitude", "latitude"]).T.to_numpy(),
@@ -79,7 +92,6 @@ def wind_map(
         panel.grid(False)
         panel.ticklabel_format(useOffset=False)
         panel.locator_params(nbins=4)
-    figure.colorbar(ScalarMappable(scale), ax=axes, label=f"Wind speed ({canvas.units})", shrink=0.8)
     figure.supxlabel(textwrap.fill(f"Degrees east and north. Triangles are stations. {footnote}", 150), size=8)
     return figure
 
@@ -111,7 +123,8 @@ def reconstruction_png(views: np.ndarray, simulated: bool) -> bytes:
                 panel.pcolormesh(
                     angles, np.append(0, RINGS), view[example, :, scale].T, cmap="BrBG_r", vmin=-2.5, vmax=2.5
                 )
-                panel.set(title=f"{SCALES[scale]} {example + 1}: {title}", theta_zero_location="N", theta_direction=-1)
+                panel.set(theta_zero_location="N", theta_direction=-1)
+                panel.set_title(f"{SCALES[scale]} {example + 1}: {title}", y=1)
                 panel.set_axis_off()
         figure.supxlabel(
             "Patches that pre-training did not learn from. Brown is above the point, and green below.", size=9

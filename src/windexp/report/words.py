@@ -45,8 +45,10 @@ def verdict(metrics: Record, units: str) -> str:
         where = "a retrospective look at the test period"
     if count := metrics.get("held_out_stations"):
         where = where.replace(f"the {metrics['period']} period", f"{count} held-out {metrics['period']} stations")
+    where += " of simulated data" * metrics["simulated"]
+    where += "" if metrics.get("held_out_time", True) else " (in the weather of training)"
     return (
-        f"On {where}{' of simulated data' * metrics['simulated']}, the selected model's mean absolute error is "
+        f"On {where}, the selected model's mean absolute error is "
         f"{errors} {units} at {horizons} h{': ' * bool(comparisons)}{', and '.join(comparisons)}."
     )
 

@@ -10,8 +10,8 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import scipy
 from pydantic import BaseModel
-from scipy.ndimage import minimum_filter1d
 
 from windexp.data import patches
 from windexp.data.tables import CHUNK_ROWS, Tables, value_columns
@@ -99,7 +99,9 @@ class AsOf:
     def _mask_stuck_wind(self) -> dict[str, np.ndarray]:
         """Hide the wind from inputs once the speed has stood still for a day. Returns the grids as they were."""
         still = np.diff(self.measured_speed, axis=1, prepend=np.nan) == 0
-        stuck = minimum_filter1d(still, STUCK_HOURS, axis=1, mode="constant", origin=(STUCK_HOURS - 1) // 2)
+        stuck = scipy.ndimage.minimum_filter1d(
+            still, STUCK_HOURS, axis=1, mode="constant", origin=(STUCK_HOURS - 1) // 2
+        )
         measured = {}
         for index, variable in enumerate(self.observed_variables):
             if variable.startswith("wind_") and stuck.any():

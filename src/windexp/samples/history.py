@@ -6,7 +6,7 @@ Each is a series on the hourly grid whose value at an hour depends only on the `
 from functools import cached_property
 
 import numpy as np
-from scipy.signal import lfilter
+import scipy
 
 from windexp.samples.asof import AsOf, mean_of_present
 
@@ -19,7 +19,7 @@ HOURLY_HALF_LIFE_DAYS = (7, 30)
 def fading_sum(values: np.ndarray, half_life: float, window: int) -> np.ndarray:
     """The exponentially weighted sum of the last `window` steps along axis 1."""
     keep = 0.5 ** (1 / half_life)
-    total = lfilter([1], [1, -keep], values, axis=1)
+    total = scipy.signal.lfilter([1], [1, -keep], values, axis=1)
     total[:, window:] -= keep**window * total[:, :-window]
     # Rounding removes the trace that steps before the window leave in floating point.
     return total.round(8).astype(np.float32) + 0.0

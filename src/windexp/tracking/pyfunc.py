@@ -27,7 +27,10 @@ class WindForecast(PythonModel):
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         horizons, thresholds = (list((params or {}).get(name, [])) for name in ("horizons", "thresholds"))
-        return self._answer(self.predictor, model_input, horizons, thresholds)
+        requests = model_input.to_dict("records")
+        return pd.concat(
+            [self._answer(self.predictor, one, horizons, thresholds) for one in requests], ignore_index=True
+        )
 
 
 set_model(WindForecast())

@@ -1,6 +1,7 @@
 """The wind at places where nothing is measured, from a model that was trained on held-out stations."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 
 MAX_POINTS, POINTS_AT_ONCE, CELLS_ACROSS = 250_000, 2000, 100
 BANDS = "^(wind_speed(_q10|_q90)?|wind_gust|wind_direction|probability_above_.*)$"
+BEYOND_METRES = 100
 NO_FORECAST = "without a usable run at the nearest station"
 
 
@@ -77,15 +79,22 @@ def downscale(site: Site, horizons: list[int] | None = None) -> Downscaled:
     for fault, count in (left_out | {"too far from any forecast": far.sum()}).items():
         if count:
             log.warning(f"{count:,} place(s) are left empty: {fault}.")
-    if (
-        "elevation" in known
-        and (beyond := ~table.elevation.dropna().between(*known.elevation.agg(["min", "max"]))).any()
-    ):
-        log.warning(
-            f"{beyond.mean():.0%} of the places lie above or below all stations, where no score speaks for the model."
-        )
+    for caveat in _caveats(site, version, table, known):
+        log.warning(caveat)
     table = with_probabilities(table, config.thresholds, PER_METRE_PER_SECOND[config.units])
     return Downscaled(version, table, _write(site, version, table, known, shape))
+
+
+def _caveats(site: Site, version: Version, table: pd.DataFrame, known: pd.DataFrame) -> Iterator[str]:
+    held_out = site.selection(version)["held_out"]["test"]
+    if not held_out["held_out_time"] and table.valid_time.max() > pd.Timestamp(held_out["end"]):
+        yield (
+            "The model was scored and calibrated only in the weather that it learned from, so expect larger errors "
+            "than its bands say. To measure them, train with split.by_time=true."
+        )
+    low, high = known.reindex(columns=["elevation"]).elevation.agg(["min", "max"])
+    if (beyond := (table.elevation > high + BEYOND_METRES) | (table.elevation < low - BEYOND_METRES)).any():
+        yield f"{beyond.mean():.1%} of the places lie well above or below all stations, where no score holds."
 
 
 def _places(settings: DownscaleSettings) -> tuple[pd.DataFrame, tuple[int, int] | None]:

@@ -124,10 +124,10 @@ def rank(candidates: Sequence[Candidate], observed: pd.DataFrame, settings: Sele
 
 
 def _blends(entries: list[Entry]) -> list[Entry]:
-    """The best two and three families, equally weighted: there is no weight to overfit."""
+    """The best of two and of three model classes, equally weighted: there is no weight to overfit."""
     best: dict[str, Entry] = {}
     for entry in entries:
         if entry.role != "control":
-            best.setdefault(entry.family, entry)
+            best.setdefault(entry.members[0].job.model.target, entry)
     groups = [list(best.values())[:size] for size in BLEND_SIZES if size <= len(best)]
     return [Entry([e.members[0] for e in group], averaged([e.validation for e in group])) for group in groups]

@@ -1,5 +1,6 @@
 """Choose on validation, freeze the choice and register it, all before any test score exists."""
 
+import json
 import logging
 from collections import Counter
 from collections.abc import Sequence
@@ -13,7 +14,6 @@ from windexp.errors import WindexpError
 from windexp.models.predictions import KEYS
 from windexp.models.predictor import SELECTED, Predictor
 from windexp.models.probe import Probe
-from windexp.models.request import request_table
 from windexp.progress import progress
 from windexp.samples.dataset import drawn_table, observed_table
 from windexp.samples.horizons import Horizons
@@ -215,7 +215,7 @@ def _curves(candidates: list[Candidate]) -> pd.DataFrame:
     return pd.DataFrame(points, columns=columns)
 
 
-def _example(study: Study, predictor: Predictor) -> pd.DataFrame:
+def _example(study: Study, predictor: Predictor) -> dict[str, Any]:
     """A small request from the calibration period."""
     target = study.dataset.samples("calibration", predictor.scored_horizons[:1]).inputs.keys().iloc[-1:]
     station, issue, valid = target[["station", "issue_time", "valid_time"]].iloc[0]
@@ -224,4 +224,6 @@ def _example(study: Study, predictor: Predictor) -> pd.DataFrame:
     published = forecasts.init_time <= issue - pd.Timedelta(hours=predictor.tables.delay_hours)
     near = (forecasts.valid_time - valid).abs() <= pd.Timedelta(hours=6)
     observations = observations[observations.time <= issue].tail(EXAMPLE_OBSERVATIONS)
-    return request_table(observations, forecasts[published & near], target[["station", "issue_time"]])
+    rows = {"observations": observations, "forecasts": forecasts[published & near]}
+    example = {name: json.loads(table.to_json(orient="records", date_format="iso")) for name, table in rows.items()}
+    return example | {"issue_times": [issue.isoformat()]}

@@ -15,6 +15,11 @@ if TYPE_CHECKING:
 HORIZON_EMBEDDING = 8
 
 
+def dropped(x: Tensor, share: float) -> Tensor:
+    """Dropout, with a mask that a CPU draws several times faster than that of torch's own."""
+    return x * torch.rand_like(x).ge_(share).div_(1 - share) if share else x
+
+
 class ParallelLinear(nn.Module):
     """One linear layer for each member of an ensemble, in a single matrix product."""
 
@@ -42,7 +47,7 @@ class DenseEnsemble(nn.Module):
         self.register_buffer("steps", steps - steps.flip(0, 1), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = functional.dropout(x, self.input_dropout, self.training).expand(self.members, -1, -1)
+        x = dropped(x, self.input_dropout * self.training).expand(self.members, -1, -1)
         for layer in self.hidden:
             x = functional.silu(layer(x))
         raw = self.head(x).unflatten(-1, (-1, len(LEVELS)))

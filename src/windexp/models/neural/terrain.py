@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from windexp.data.patches import SCALES
 from windexp.models.neural.batches import Batches
-from windexp.models.neural.layers import DenseEnsemble, ParallelLinear
+from windexp.models.neural.layers import DenseEnsemble, ParallelLinear, dropped
 from windexp.samples.relief import RAYS, RINGS, SECTORS, Rays, flattened
 
 if TYPE_CHECKING:
@@ -56,8 +56,8 @@ class ThreeBranches(nn.Module):
         if self.training:
             # A few dozen stations are easily told apart by their exact terrain.
             rays = rays + settings.ray_noise * torch.randn_like(rays[:, :1])
-            rays = rays * functional.dropout(torch.ones_like(rays[:, :1]), settings.ray_dropout)
-        x = functional.dropout(x, settings.input_dropout, self.training).expand(settings.members, -1, -1)
+            rays = rays * dropped(torch.ones_like(rays[:, :1]), settings.ray_dropout)
+        x = dropped(x, settings.input_dropout * self.training).expand(settings.members, -1, -1)
         terrain = torch.einsum("mbru,fr->mbfu", self.encoder(rays), self.folding).flatten(2)
         weather = functional.silu(self.weather(x[..., self.weather_columns]))
         place = functional.silu(self.place(x[..., self.place_columns or [0]]))
