@@ -5,14 +5,13 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 
-import shutil
-
 import pytest
-from helpers import SHORT_SITE, SPLIT, Project
+from helpers import HILLS, SHORT_SITE, SPLIT, Project
 from hypothesis import settings
 
 import windexp.tracking  # noqa: F401  (turns MLflow's telemetry off before any test imports it)
 from windexp.data.simulated import Simulated
+from windexp.data.simulated_terrain import SimulatedTerrain
 from windexp.samples.asof import AsOf, Schema
 from windexp.samples.dataset import Dataset
 from windexp.samples.history import History
@@ -24,6 +23,11 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def tables():
     return Simulated(**SHORT_SITE).read()
+
+
+@pytest.fixture(scope="session")
+def hills():
+    return SimulatedTerrain(**HILLS).read()
 
 
 @pytest.fixture(scope="session")
@@ -41,6 +45,4 @@ def empty_store(tmp_path_factory):
 @pytest.fixture
 def project(tmp_path, empty_store, tables):
     """A working folder with an empty store, and the short simulated site as a user's files."""
-    (tmp_path / "mlruns").mkdir()
-    shutil.copy(empty_store, tmp_path / "mlruns")
-    return Project(tmp_path, tables)
+    return Project(tmp_path, tables, empty_store)

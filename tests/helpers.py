@@ -2,6 +2,7 @@ import contextlib
 import io
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -15,11 +16,14 @@ import requests
 
 from windexp.cli.configuration import Arguments
 from windexp.cli.main import main
+from windexp.samples.dataset import Dataset
 from windexp.samples.split import Split
+from windexp.workflow.site import history_of, new_split
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 SHORT_SITE = {"start": "2024-01-01", "end": "2024-08-01"}
+HILLS = {"end": "2024-01-11", "stations": 30}
 DATES = {
     "validation_start": "2024-04-15",
     "calibration_start": "2024-05-20",
@@ -34,7 +38,7 @@ LIGHT = [
     "horizon=24h",
     *(f"~model@baselines.{name}" for name in ("lightgbm", "emos", "persistence", "raw_rescaled")),
 ]
-SMALL = {"max_trees": 20, "max_epochs": 2, "epoch_rows": 1024, "units": 4, "members": 2}
+SMALL = {"max_trees": 20, "max_epochs": 2, "epoch_rows": 1024, "units": 4, "members": 2, "pretrain_steps": 3}
 
 
 def dates(**changes):
@@ -48,8 +52,14 @@ def utc(text):
 def small_job(*overrides):
     job = Arguments.parse(overrides).config().job
     for key in SMALL.keys() & job.model.settings.keys():
-        setattr(job.model, key, SMALL[key])
+        setattr(job.model, key, min(SMALL[key], job.model.settings[key]))
     return job
+
+
+def station_dataset(tables, *overrides):
+    config = Arguments.parse(["site=simulated_terrain", "split=stations", "split.folds=3", *overrides]).config()
+    history = history_of(tables, config, by_station=True)
+    return Dataset(history, new_split(config, history))
 
 
 class Result(NamedTuple):
@@ -59,11 +69,14 @@ class Result(NamedTuple):
 
 
 class Project:
-    def __init__(self, folder, tables=None):
+    def __init__(self, folder, tables=None, store=None):
         self.folder, self.uri, self.environment = folder, f"sqlite:///{folder}/mlruns/mlflow.db", {}
         if tables:
             (folder / "mast").mkdir()
             tables.save(folder / "mast")
+        if store:
+            (folder / "mlruns").mkdir()
+            shutil.copy(store, folder / "mlruns")
 
     def attempt(self, *arguments):
         out, err = io.StringIO(), io.StringIO()

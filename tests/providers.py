@@ -1,4 +1,4 @@
-"""Open-Meteo, Météo-France and IEM on loopback, with their documented quirks and failures."""
+"""Open-Meteo, Météo-France, IEM and Copernicus on loopback, with their documented quirks and failures."""
 
 import gzip
 import hashlib
@@ -10,6 +10,8 @@ from urllib.parse import parse_qs, urlsplit
 
 import numpy as np
 import pandas as pd
+
+from windexp.data.rasters import geotiff
 
 STAND_IN = 77.0  # what a run that is not yet published reads as
 
@@ -30,6 +32,7 @@ class Providers(ThreadingHTTPServer):
         self.today = pd.Timestamp.now("UTC").normalize()
         self.start = self.today - pd.Timedelta(days=150)
         self.requests, self.faults, self.blank, self.uncovered = [], {}, set(), {"dwd_icon_eu"}
+        self.absent_tiles = set()
         threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
 
     def site(self, kind):
@@ -83,6 +86,13 @@ class Providers(ThreadingHTTPServer):
         knots = (observed(times.round("h")) / 0.514444).round()
         return 200, pd.DataFrame(rows | {"sknt": knots, "drct": 270, "gust": "M", "tmpf": 50}).to_csv(index=False)
 
+    def tiles(self, query):
+        found = re.fullmatch(r"(Copernicus_DSM_COG_10_(N(\d\d)_00_E(\d{3}))_00_DEM)/\1\.tif", query["file"])
+        if not found or found[2] in self.absent_tiles:
+            return 404, "<Error><Code>NoSuchKey</Code></Error>"
+        south, west = int(found[3]), int(found[4])
+        return 200, geotiff({"elevation": np.full((360, 240), 300)}, (west, south, west + 1, south + 1))
+
     def catalogue(self, query):
         names = ["01_periode_2010-2019", f"01_periode_{self.today.year - 1}-{self.today.year}", "10_periode_2020-2099"]
         return 200, json.dumps(
@@ -103,7 +113,8 @@ class Providers(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         address = urlsplit(self.path)
-        name, query = address.path.strip("/"), {key: values[0] for key, values in parse_qs(address.query).items()}
+        name, _, file = address.path.strip("/").partition("/")
+        query = {key: values[0] for key, values in parse_qs(address.query).items()} | {"file": file}
         self.server.requests.append((name, query))
         status, body = getattr(self.server, name)(query)
         body = body.encode() if isinstance(body, str) else body

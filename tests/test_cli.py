@@ -61,7 +61,7 @@ def test_help_and_config_errors_import_nothing_heavy(tmp_path):
         "for words in (['--help'], ['study', '--help'], ['study', 'modle=x']): main(words)\n"
         "print({'torch', 'mlflow', 'lightgbm', 'pandas'} & set(sys.modules))"
     )
-    assert printed.endswith("set()\n") and "experiment: horizons, recurrent" in printed
+    assert printed.endswith("set()\n") and "experiment: horizons, recurrent, terrain" in printed
 
 
 @pytest.mark.parametrize(

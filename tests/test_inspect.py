@@ -15,9 +15,7 @@ def within(rows, start, end):
 
 def kinds(tables, change):
     changed = Tables.checked(change(tables.observations), tables.forecasts, tables.stations)
-    return {
-        suspicion.kind for suspicion in find_faults(changed, History(AsOf(changed, Schema.of(changed, 6, 0))), None)
-    }
+    return {suspicion.kind for suspicion in find_faults(changed, History(AsOf(changed, Schema.of(changed, 6, 0))), [])}
 
 
 @pytest.mark.parametrize(

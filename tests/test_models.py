@@ -1,6 +1,7 @@
 """The contract that every model, and every strategy of it, must meet."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from windexp.cli.configuration import Arguments
 from windexp.errors import WindexpError
 from windexp.models.base import Forecaster, Training
 from windexp.models.quantiles import MEDIAN
-from windexp.samples.asof import AsOf
+from windexp.samples.asof import AsOf, Schema
 from windexp.samples.dataset import Dataset
 from windexp.samples.history import History
 from windexp.samples.hours import to_times
@@ -29,6 +30,7 @@ CASES = [f"model={name}" for name in Arguments.parse([]).options("model")] + [
     "model=mlp model.strategy=multi_output",
     "model=bigru_attention model.strategy=multi_output",
     "model=bilstm model.strategy=direct",
+    "model=terrain model.strategy=direct",
 ]
 
 
@@ -37,6 +39,17 @@ def fitted(dataset, job):
     horizons = forecaster.training_horizons(job.horizon)
     forecaster.fit(dataset.samples("train", horizons), dataset.samples("validation", horizons), training)
     return forecaster, training
+
+
+@pytest.fixture(scope="module")
+def tables(tables, hills):
+    """The short site, given some terrain."""
+    return replace(tables, stations=hills.stations[:1].assign(station=tables.stations.station))
+
+
+@pytest.fixture(scope="module")
+def dataset(tables):
+    return Dataset(History(AsOf(tables, Schema.of(tables, 6, 2))), SPLIT)
 
 
 @pytest.fixture(scope="module", params=CASES)

@@ -83,7 +83,7 @@ def test_all_methods_are_scored_on_the_same_targets_and_the_scores_are_the_predi
 def test_the_report_is_self_contained_and_opens_with_the_verdict(done):
     page = done.output("report.html", "out")
     assert all(source.startswith("data:image/png") for source in re.findall(r'src="([^"]{20})', page))
-    assert page.count("<img") == 8
+    assert page.count("<img") == 9
     assert not re.search(r"https?://|<script", page)
     assert re.search(r"</h1>\s*<p class=\"verdict\">On the test period", page)
 
@@ -111,9 +111,8 @@ import sys; sys.modules["windexp"] = None
 import mlflow, pandas as pd
 model = mlflow.pyfunc.load_model("models:/windexp-simulated@champion")
 assert len(model.predict(model.input_example)) and model.metadata.metadata["history_hours"] < 24 * 200
-observations, forecasts = (pd.read_parquet(f"mast/{{name}}.parquet") for name in ("observations", "forecasts"))
-issues = pd.DataFrame({{"kind": "issue", "station": observations.station[:1], "issue_time": "{ISSUE}"}})
-rows = pd.concat([observations.assign(kind="observation"), forecasts.assign(kind="forecast"), issues])
+rows = {{name: pd.read_parquet(f"mast/{{name}}.parquet") for name in ("observations", "forecasts")}}
+rows["issue_times"] = ["{ISSUE}"]
 model.predict(rows, params={{"horizons": [24, 48, 72], "thresholds": [5.0]}}).to_parquet("replay.parquet")
 """)
     replay, saved = elsewhere.output("replay.parquet", "."), saved_at_issue(done)

@@ -3,9 +3,14 @@ _target_: windexp.models.networks.TerrainNetwork
 name: terrain
 strategy: as_feature # or direct
 without: [terrain] # it reads the patches, in place of their descriptors
+members: 3
+hidden: [128, 64]
+input_dropout: 0.05
+max_epochs: 16
+patience: 4
 ray_units: 12
-ray_dropout: 0.2
-ray_noise: 0.3 # in standard deviations
+ray_dropout: 0.3
+ray_noise: 0.7 # in standard deviations
 pretrain_steps: 0 # of the masked autoencoder
 space:
   ray_units: {choices: [6, 12, 24]}
