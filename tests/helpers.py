@@ -18,7 +18,8 @@ from windexp.cli.configuration import Arguments
 from windexp.cli.main import main
 from windexp.samples.dataset import Dataset
 from windexp.samples.split import Split
-from windexp.workflow.site import history_of, new_split
+from windexp.workflow.site import history_of
+from windexp.workflow.splitting import new_split
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"

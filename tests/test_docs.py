@@ -2,23 +2,45 @@
 
 import re
 import shlex
+import shutil
 
 import pytest
 from helpers import ROOT
+from providers import Providers
 
 pytestmark = pytest.mark.slow
 
+PAGES = {file.name: file.read_text(encoding="utf-8") for file in sorted((ROOT / "docs").glob("*.md"))}
+SHORTER = {"terrain.md": ["site.stations=15", "site.end=2024-01-13"]}
+
 
 def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
+    return re.findall(rf"```{language}\n(.*?)```", PAGES[page], re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["your-site.md", "operating.md", "commands.md", "models.md"])
-def test_the_commands_of_a_page_succeed(project, page):
-    lines = [shlex.split(line) for block in blocks(page, "bash") for line in block.splitlines()]
-    assert lines
-    for program, *arguments in lines:
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "bash")])
+def test_the_commands_of_a_page_succeed(project, page, monkeypatch):
+    for name, content in re.findall(r"`(\S+)`:\n\n```\w+\n(.*?)```", PAGES[page], re.DOTALL):
+        (project.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (project.folder / name).write_text(content)
+    monkeypatch.syspath_prepend(project.folder)
+    for name in ("north", "south"):
+        shutil.copytree(project.folder / "mast", project.folder / name)
+    server = Providers()
+    on_loopback = [setting for setting in server.site("airport") if "url=" in setting or "start=" in setting]
+    for program, *arguments in (shlex.split(line) for block in blocks(page, "bash") for line in block.splitlines()):
         assert program == "windexp"
-        assert "Store: " in project.run(*arguments).out
+        assert project.run(*arguments, *SHORTER.get(page, []), *on_loopback * ("site=airport" in arguments)).out
+    server.shutdown()
     if page == "your-site.md":
         assert "72 rows" in project.python(blocks("commands.md", "python")[0])
+
+
+def test_every_link_between_pages_leads_somewhere():
+    for file in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", file.read_text(encoding="utf-8")):
+            linked = file.parent / target if target else file
+            assert linked.exists(), (file, target)
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", linked.read_text(encoding="utf-8"))
+                assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings], file

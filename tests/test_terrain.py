@@ -45,7 +45,11 @@ def write(file, ground=hillside, crs="EPSG:32632", pixel=20, size=300, shift=(0,
 def cut(folder, offsets=((0, 0),), cells=CELLS, **settings):
     east, north = np.array(offsets).T / METRES_PER_DEGREE
     places = pd.DataFrame({"latitude": LATITUDE + north, "longitude": LONGITUDE + east / np.cos(np.deg2rad(LATITUDE))})
-    places, faults = TerrainSettings(**settings).in_folder(folder).described(places.assign(station="a"), cells)
+    places, faults = (
+        TerrainSettings(fine_metres=cells[0], wide_metres=cells[1], **settings)
+        .in_folder(folder)
+        .described(places.assign(station="a"))
+    )
     return Patches.decoded(places[COLUMN]), list(faults)
 
 
@@ -151,7 +155,7 @@ def test_a_bad_raster_is_named(tmp_path, content, message):
 def test_a_zipped_srtm_tile_has_the_mountains_and_the_sea():
     terrain = TerrainSettings(elevation="N43E007.hgt.zip").in_folder(SHARED / "formats/terrain")
     places = pd.DataFrame({"station": ["Mont Agel", "sea"], "latitude": [43.774, 43.3], "longitude": [7.426, 7.5]})
-    patches = Patches.decoded(terrain.described(places, CELLS)[0][COLUMN])
+    patches = Patches.decoded(terrain.described(places)[0][COLUMN])
     assert 1000 < patches.ground[0] < 1160 and patches.layers[1, :, 1].min() == 1
 
 

@@ -13,7 +13,8 @@ from windexp.cli.configuration import CONF, Arguments, config_errors, group_of, 
 from windexp.errors import WindexpError
 from windexp.tracking.store import STORE_FAULTS, Store, store_errors
 from windexp.workflow.config import Config, Job
-from windexp.workflow.site import Site, Study, on_snapshot
+from windexp.workflow.site import Site
+from windexp.workflow.study import Study, on_snapshot
 from windexp.workflow.train import train
 
 log = logging.getLogger(__name__)

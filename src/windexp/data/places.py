@@ -1,5 +1,7 @@
 """Points on the Earth."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 import scipy
@@ -9,6 +11,25 @@ from windexp.errors import WindexpError
 EARTH_RADIUS_KM = 6371.0
 METRES_PER_DEGREE = 1000 * EARTH_RADIUS_KM * np.pi / 180
 POSITION = ["latitude", "longitude"]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The cells of a box, row by row from its north-west corner. A cell's `station` is its number."""
+
+    box: tuple[float, float, float, float]  # west, south, east, north
+    shape: tuple[int, int]
+
+    def cells(self) -> pd.DataFrame:
+        west, south, east, north = self.box
+        down, across = (np.indices(self.shape).reshape(2, -1) + 0.5) / np.array(self.shape)[:, None]
+        cells = pd.DataFrame({"latitude": north - (north - south) * down, "longitude": west + (east - west) * across})
+        return cells.assign(station=cells.index.astype(str))
+
+    def filled(self, cells: pd.DataFrame, column: str) -> np.ndarray:
+        values = np.full(self.shape, np.nan)
+        values.flat[cells.station.astype(int)] = cells[column]
+        return values
 
 
 def named(names: pd.Series) -> str:

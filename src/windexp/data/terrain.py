@@ -63,7 +63,7 @@ class Terrain:
     settings: TerrainSettings
 
     def added_to(self, tables: Tables) -> Tables:
-        stations, faults = self.described(tables.stations, self._cell_metres(tables.stations))
+        stations, faults = self.described(tables.stations)
         refuse(stations, faults)
         return replace(tables, stations=stations)
 
@@ -76,13 +76,13 @@ class Terrain:
             fine = max(float(f"{pixel:.2g}"), MIN_FINE_METRES)
         return fine, self.settings.wide_metres or max(min(16 * fine, 480), 4 * fine)
 
-    def described(self, places: pd.DataFrame, cell_metres: tuple[float, float]) -> tuple[pd.DataFrame, np.ndarray]:
+    def described(self, places: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
         """The places with their patches and elevations; and what is wrong with each, or an empty text."""
         from windexp.data.rasters import Rasters
 
         ground, surface = (Rasters(files, *positions(places)) for files in (self.elevation, self.surface))
         scales: list[np.ndarray] = []
-        faults = np.full(len(places), "", object)
+        cell_metres, faults = self._cell_metres(places), np.full(len(places), "", object)
         for cell in cell_metres:
             layers, covered = ground.around(cell, self._ground_and_sea, 2)
             if not scales:

@@ -1,15 +1,16 @@
 """Figures of places: downscaled wind, held-out stations and rebuilt terrain."""
 
 import textwrap
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from windexp.data.patches import SCALES
+from windexp.data.places import Grid
 from windexp.models.predictor import SELECTED
 from windexp.report.canvas import BLUE, GREY, INK, Canvas, legend_below, png, styled
 from windexp.samples.relief import RINGS, SECTORS
@@ -17,21 +18,7 @@ from windexp.samples.relief import RINGS, SECTORS
 MAX_MAPS, MAX_ARROWS = 4, 150
 
 
-def on_grid(cells: pd.DataFrame, column: str, shape: tuple[int, int]) -> np.ndarray:
-    """A cell's `station` is its number, row by row."""
-    grid = np.full(shape, np.nan)
-    grid.flat[cells.station.astype(int)] = cells[column]
-    return grid
-
-
-def wind_map(
-    canvas: Canvas,
-    table: pd.DataFrame,
-    stations: pd.DataFrame,
-    shape: tuple[int, int] | None,
-    box: Sequence[float] | None,
-    footnote: str,
-) -> Figure:
+def wind_map(canvas: Canvas, table: pd.DataFrame, stations: pd.DataFrame, grid: Grid | None, footnote: str) -> Figure:
     horizons = list(table.groupby("horizon"))[:MAX_MAPS]
     columns = 2 if len(horizons) == MAX_MAPS else len(horizons)
     figure, axes = canvas.figure(
@@ -42,22 +29,8 @@ def wind_map(
         figure.colorbar(
             ScalarMappable(scale), ax=panel, label=f"Wind speed ({canvas.units})", location="bottom", shrink=0.8
         )
-        if shape and box:
-            extent, speeds = (box[0], box[2], box[1], box[3]), on_grid(rows, "wind_speed", shape) * canvas.factor
-            panel.imshow(speeds, norm=scale, extent=extent, interpolation="nearest")
-            if min(shape) > 1 and rows.elevation.nunique() > 1:
-                panel.contour(
-                    on_grid(rows, "elevation", shape),
-                    6,
-                    colors="white",
-                    linewidths=0.4,
-                    alpha=0.6,
-                    extent=extent,
-                    origin="upper",
-                )
-            row, column = np.divmod(rows.station.astype(int), shape[1])
-            step = max(shape) // 10 + 1
-            arrows = rows[(row % step == step // 2) & (column % step == step // 2)]
+        if grid:
+            arrows = _draw_grid(panel, grid, rows.assign(wind_speed=rows.wind_speed * canvas.factor), scale)
         else:
             panel.scatter(rows.longitude, rows.latitude, 45, rows.wind_speed * canvas.factor, norm=scale)
             panel.update_datalim(rows[["longitude", "latitude"]].mean().to_numpy() + np.array([[-0.01], [0.01]]))
@@ -94,6 +67,18 @@ def wind_map(
         panel.locator_params(nbins=4)
     figure.supxlabel(textwrap.fill(f"Degrees east and north. Triangles are stations. {footnote}", 150), size=8)
     return figure
+
+
+def _draw_grid(panel: Axes, grid: Grid, cells: pd.DataFrame, scale: Normalize) -> pd.DataFrame:
+    """With contours of the ground. Returns the cells that get an arrow."""
+    west, south, east, north = grid.box
+    extent = west, east, south, north
+    panel.imshow(grid.filled(cells, "wind_speed"), norm=scale, extent=extent, interpolation="nearest")
+    if min(grid.shape) > 1 and cells.elevation.nunique() > 1:
+        ground = grid.filled(cells, "elevation")
+        panel.contour(ground, 6, colors="white", linewidths=0.4, alpha=0.6, extent=extent, origin="upper")
+    step, (row, column) = max(grid.shape) // 10 + 1, np.divmod(cells.station.astype(int), grid.shape[1])
+    return cells[(row % step == step // 2) & (column % step == step // 2)]
 
 
 def error_by_station(canvas: Canvas, table: pd.DataFrame) -> Figure:

@@ -17,13 +17,13 @@ from windexp.samples.hours import to_times
 from windexp.samples.split import Split
 from windexp.verification.comparison import records
 from windexp.verification.scores import score
-from windexp.workflow.config import Job
+from windexp.workflow.config import Job, scored_hours
 from windexp.workflow.fitting import fit_job
 from windexp.workflow.freezing import freeze
 from windexp.workflow.outputs import comparison_metrics, staged, write_json
 from windexp.workflow.ranking import group_seeds, rank
 from windexp.workflow.select import missing_baselines
-from windexp.workflow.site import Study
+from windexp.workflow.study import Study
 from windexp.workflow.train import score_metrics
 
 log = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ def backtest(study: Study, jobs: Sequence[Job]) -> Backtest:
     config, history = study.site.config, study.dataset.history
     if study.pinned.by_station:
         raise WindexpError("A split by station is cross-validated already. Use `windexp study evaluate=false`.")
-    horizons = sorted({hours for job in jobs for hours in job.horizon.hours})
+    horizons = scored_hours(jobs)
     jobs = [*jobs, *missing_baselines(study, jobs, horizons)]
     hours = usable_hours(history)
     splits = rolling_splits(hours[hours < study.pinned.split.hours("test")[0]], config.backtest.folds)

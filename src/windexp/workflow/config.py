@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -192,6 +193,10 @@ class Job(Section):
     @property
     def config_key(self) -> str:
         return digest(self.model_dump(exclude={"seed"}))
+
+
+def scored_hours(jobs: Iterable[Job]) -> list[int]:
+    return sorted({hours for job in jobs for hours in job.horizon.hours})
 
 
 class Config(Section):

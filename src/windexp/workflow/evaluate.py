@@ -18,7 +18,8 @@ from windexp.tracking.registry import Version
 from windexp.tracking.splits import PinnedSplit
 from windexp.verification.scores import score
 from windexp.workflow.outputs import COMPARISON, OPENING, write_json
-from windexp.workflow.site import Site, current_tables, snapshot_tables
+from windexp.workflow.site import Site
+from windexp.workflow.snapshots import current_tables, snapshot_tables
 from windexp.workflow.train import score_metrics
 
 log = logging.getLogger(__name__)

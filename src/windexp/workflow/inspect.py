@@ -12,7 +12,8 @@ from windexp.tracking.store import Store, store_exists
 from windexp.verification.faults import Suspicion, find_faults
 from windexp.workflow.config import Config
 from windexp.workflow.outputs import staged, write_json
-from windexp.workflow.site import Site, history_of, new_split, read_source
+from windexp.workflow.site import Site, history_of, read_source
+from windexp.workflow.splitting import new_split
 
 
 @dataclass

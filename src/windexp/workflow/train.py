@@ -17,7 +17,7 @@ from windexp.verification.scores import score
 from windexp.workflow.config import Job
 from windexp.workflow.fitting import Fit, fit_job
 from windexp.workflow.outputs import VALIDATION_PREDICTIONS
-from windexp.workflow.site import Study
+from windexp.workflow.study import Study
 
 
 class Trained(NamedTuple):

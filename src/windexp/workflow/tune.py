@@ -17,7 +17,7 @@ from windexp.errors import WindexpError
 from windexp.models.base import CurvePoint
 from windexp.tracking.runs import StoredRun
 from windexp.workflow.config import Job, ModelConfig, SearchRange, digest
-from windexp.workflow.site import Study
+from windexp.workflow.study import Study
 from windexp.workflow.train import Trained, job_tags, run_job, train
 
 log = logging.getLogger(__name__)

@@ -1,0 +1,68 @@
+"""Which split applies to a command, and how a new one is made."""
+
+from datetime import timedelta
+
+import numpy as np
+
+from windexp.data.tables import Tables
+from windexp.errors import WindexpError
+from windexp.samples.dataset import usable_hours
+from windexp.samples.history import History
+from windexp.samples.holdout import AnySplit, StationSplit, assign_folds
+from windexp.samples.hours import to_times
+from windexp.samples.split import Split
+from windexp.tracking.openings import tests_and_openers, used_until
+from windexp.tracking.splits import PinnedSplit
+from windexp.workflow.config import Config
+from windexp.workflow.site import Site, history_of
+
+
+def next_split(site: Site, tables: Tables) -> Split | None:
+    """None where the newest split is such a one and still serves, as for the second step of one cycle."""
+    entries, splits = site.ledger.entries(), site.splits.all()
+    dates = [pinned.split for pinned in splits if isinstance(pinned.split, Split)]
+    if not dates or (start := used_until(entries, list(tables.stations.station))) is None:
+        raise WindexpError(
+            f"The site {site.name} has no split by time to follow. Leave split=next out for its first study."
+        )
+    end = to_times((usable_hours(history_of(tables, site.config)).max(initial=0, keepdims=True) + 1) // 24 * 24)[0]
+    enough = start + timedelta(days=site.config.split.min_test_days)
+    if end >= enough:
+        return dates[-1].followed_by(start, end)
+    unopened = (splits[-1].test_span, set()) in tests_and_openers(entries)
+    if splits[-1].origin == "next" and (unopened or splits[-1].snapshot == tables.fingerprint):
+        return None
+    raise WindexpError(
+        f"A new test starts on {start:%Y-%m-%d} and needs {site.config.split.min_test_days} days, but the data ends on "
+        f"{end:%Y-%m-%d}. There will be enough on {enough:%Y-%m-%d}."
+    )
+
+
+def applicable_split(site: Site, by_station: bool) -> PinnedSplit | None:
+    """The newest split that the settings spell out. If they do not, the newest derived one, or else the newest."""
+    asked = site.config.split
+    splits = [p for p in site.splits.all() if asked.allows(p.split) and (by_station or not p.by_station)]
+    if asked.kind == "next":
+        splits = [pinned for pinned in splits if pinned.origin == "next"]
+    elif asked.kind == "auto":
+        splits = [pinned for pinned in splits if pinned.origin in ("auto", "next")] or splits
+    same_reading = [pinned for pinned in splits if pinned.reading == site.config.site.source.reading()]
+    return next(reversed(same_reading or splits), None)
+
+
+def new_split(config: Config, history: History, earlier: AnySplit | None = None) -> AnySplit:
+    """An earlier split keeps its dates and its stations' folds."""
+    asked, hours, asof = config.split, usable_hours(history), history.asof
+    if asked.kind != "stations":
+        return earlier or asked.dates() or Split.derived(hours)
+    kept = earlier if isinstance(earlier, StationSplit) else None
+    observed = asof.stations[~np.isnan(history.error).all(axis=1)].reset_index()
+    folds = assign_folds(observed, asked.folds, asked.seed, kept.folds if kept else {})
+    if asked.test_fold not in folds.values():
+        known = ", ".join(map(str, sorted(set(folds.values()))))
+        raise WindexpError(f"No station is in fold {asked.test_fold}. Set split.test_fold to one of {known}.")
+    dates = kept.dates if kept else asked.dates() or (Split.derived(hours) if asked.by_time else None)
+    start, end = to_times(np.array([asof.hours[0], hours[-1] + 1]))
+    return StationSplit(
+        folds=folds, test_fold=asked.test_fold, start=start, end=end, dates=dates, settings=asked.held_out()
+    )

@@ -1,0 +1,109 @@
+"""A site on one split: what training and selection work on."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from windexp.data.tables import Tables
+from windexp.errors import WindexpError
+from windexp.samples.dataset import Dataset, usable_hours
+from windexp.samples.holdout import AnySplit
+from windexp.samples.hours import to_times
+from windexp.tracking.splits import PinnedSplit
+from windexp.tracking.store import Store
+from windexp.verification.faults import find_faults
+from windexp.workflow.config import Config, digest
+from windexp.workflow.site import Site, history_of, read_source
+from windexp.workflow.snapshots import current_tables, snapshot_tables
+from windexp.workflow.splitting import applicable_split, new_split, next_split
+
+log = logging.getLogger(__name__)
+
+MAX_SUSPICIONS_SHOWN = 8
+
+
+@dataclass
+class Study:
+    site: Site
+    pinned: PinnedSplit
+    dataset: Dataset
+
+    @property
+    def tables(self) -> Tables:
+        """Read again when asked for: training does not need them, and they are its largest object."""
+        return self.site.splits.snapshot(self.pinned)
+
+    @property
+    def data_key(self) -> str:
+        schema = self.dataset.asof.schema
+        return digest([self.pinned.snapshot, schema.delay_hours, schema.observation_delay_hours])
+
+    @property
+    def split_key(self) -> str:
+        return digest(self.pinned.split.model_dump(mode="json"))
+
+    @property
+    def tags(self) -> dict[str, object]:
+        return {"data": self.data_key, "split": self.split_key, "simulated": self.site.simulated}
+
+
+def start_study(config: Config, horizons: Sequence[int]) -> Study:
+    """For commands that train: makes the store, the split and its snapshot where they are new."""
+    source = config.site.source
+    if source.needs_fetch() or config.split.new_snapshot or config.split.kind == "next":
+        source.fetch(config.site.delay_hours)
+    current = read_source(config)
+    site = Site(config, Store(create=True))
+    pinned = applicable_split(site, by_station=config.split.kind == "stations")
+    stale = pinned and config.split.new_snapshot and pinned.snapshot != current.fingerprint
+    if config.split.kind == "next" and (split := next_split(site, current)):
+        return _announced(_on_new_snapshot(site, "next", split, current, horizons))
+    if pinned is None or (
+        pinned.reading != source.reading() and set(pinned.stations).isdisjoint(current.stations.station)
+    ):
+        return _announced(_on_new_snapshot(site, config.split.kind, None, current, horizons))
+    if stale or pinned.reading != source.reading():
+        return _announced(_on_new_snapshot(site, pinned.origin, pinned.split, current, horizons))
+    study = on_snapshot(site, pinned, current)
+    study.dataset.require_targets(horizons)
+    return _announced(study)
+
+
+def resume_study(site: Site) -> Study:
+    """For selection, which needs the snapshot but not the source."""
+    if (pinned := applicable_split(site, by_station=True)) is None:
+        raise WindexpError(
+            f"There are no runs to select from for the site {site.name} on this split. "
+            "Run `windexp train` first, and give `select` the same site and split."
+        )
+    return _announced(on_snapshot(site, pinned, current_tables(site)))
+
+
+def on_snapshot(site: Site, pinned: PinnedSplit, current: Tables | None) -> Study:
+    tables = snapshot_tables(site, pinned, current)
+    return Study(site, pinned, Dataset(history_of(tables, site.config, pinned.by_station), pinned.split))
+
+
+def _on_new_snapshot(
+    site: Site, origin: str, earlier: AnySplit | None, tables: Tables, horizons: Sequence[int]
+) -> Study:
+    history = history_of(tables, site.config, origin == "stations")
+    hours = usable_hours(history)
+    dataset = Dataset(history, new_split(site.config, history, earlier))
+    suspicions = find_faults(tables, history, [dataset.split])
+    for suspicion in suspicions[:MAX_SUSPICIONS_SHOWN]:
+        log.warning(f"{suspicion.subject} {suspicion.text}.")
+    if len(suspicions) > MAX_SUSPICIONS_SHOWN:
+        log.warning(f"`windexp inspect` lists {len(suspicions) - MAX_SUSPICIONS_SHOWN} more suspicions.")
+    dataset.require_targets(horizons)
+    pinned = site.splits.pin(origin, dataset.split, tables, site.config.site.source.reading(), to_times(hours[:1])[0])
+    return Study(site, pinned, dataset)
+
+
+def _announced(study: Study) -> Study:
+    site, pinned = study.site, study.pinned
+    site.declare_if_seen(pinned)
+    log.info(
+        f"Site {site.name}{' (simulated data)' * site.simulated}, split {pinned.number}: {pinned.split.describe()}"
+    )
+    return study
