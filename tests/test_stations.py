@@ -43,7 +43,7 @@ def stations_of(samples):
 def test_each_fold_takes_a_turn_and_none_meets_the_test(hills):
     dataset = station_dataset(hills, "split.test_fold=2")
     test, validated = stations_of(dataset.samples("test", [24])), []
-    for turn in dataset.turns:
+    for turn in dataset.turns():
         train, validation = (stations_of(turn.samples(period, [24])) for period in ("train", "validation"))
         assert not train & validation and train | validation == set(hills.stations.station) - test
         validated += validation
@@ -87,6 +87,8 @@ def test_a_station_keeps_its_fold_and_a_bad_column_is_named():
     stations = pd.DataFrame({"station": list("abcdefgh")})
     earlier = assign_folds(stations[2:], 3, 0, {})
     assert earlier.items() <= assign_folds(stations, 3, 0, earlier).items()
+    masts = assign_folds(stations.assign(latitude=np.arange(8) // 2, longitude=4.0), 3, 0, {})
+    assert [masts[name] for name in "aceg"] == [masts[name] for name in "bdfh"]
     with pytest.raises(WindexpError, match="fold of h is not"):
         assign_folds(stations.assign(fold=[0, 1, 2, 0, 1, 2, 0, None]), None, 0, {})
 
@@ -130,6 +132,8 @@ def test_a_box_becomes_a_geotiff_that_agrees_with_its_points(done):
     [
         ("units=m/s", "pylon,45.1,4.35", "pylon: off the elevation raster"),
         ("units=m/s", "pylon,4.2,45.1", "pylon: more than 25 km"),
+        ("units=m/s", "pylon,45.1,4.2,150", "pylon: the elevation is further"),
+        ("units=m/s", "pylon,45.1,4.2,high", "elevation column of the stations table holds text"),
         ("units=m/s", "pylon,,4.2", "no possible position for pylon"),
         ("downscale.height=80", "pylon,45.1,4.2", "sensors stand at 10 m"),
         ("downscale.bbox=[4,45,5,46]", "pylon,45.1,4.2", "Give either"),
@@ -138,7 +142,7 @@ def test_a_box_becomes_a_geotiff_that_agrees_with_its_points(done):
     ],
 )
 def test_what_cannot_be_downscaled_is_refused_by_name(done, override, row, message):
-    (done.folder / "bad.csv").write_text(f"station,latitude,longitude\nfine,45.1,4.2\n{row}\n")
+    (done.folder / "bad.csv").write_text(f"station,lat,lon,elevation\nfine,45.1,4.2\n{row}\n")
     assert message in done.refused("downscale", *SITE, ISSUE, "downscale.points=bad.csv", "output=bad", override)
     assert not (done.folder / "bad").exists()
 
@@ -153,3 +157,13 @@ def test_explain_finds_the_terrain_on_the_opened_test(done):
 def test_another_fold_is_no_fresh_test(done):
     assert "served to train" in done.refused(*STUDY, "split.test_fold=0", "model=raw", "output=other")
     assert "one of 0, 1, 2" in done.refused(*STUDY, "split.test_fold=7", "model=raw")
+
+
+def test_changing_the_kind_of_split_spends_no_test_by_accident(project):
+    site = ["site.stations=3", "site.end=2024-03-15", "model=raw", *QUICK]
+    project.run("study", *site, "evaluate=false")
+    by_station = ["study", *site, "split=stations", "split.folds=3"]
+    assert "would learn from the unopened test of split 1" in project.refused(*by_station)
+    result = project.run(*by_station, "reuse_reason=only stations matter")
+    assert "only in retrospect" in result.err and "champion is left out" in result.err
+    assert "use of each station's observations" in project.refused("promote")

@@ -193,3 +193,25 @@ def test_a_network_gets_forecasts_and_neighbouring_cells_for_each_station(projec
     assert set(tables.forecasts.station) == {"../a", "b"} and tables.forecasts.wind_speed_cell_west.notna().all()
     assert tables.stations.elevation.tolist() == pytest.approx([300, 300])
     assert len({(query["latitude"], query["longitude"]) for query in server.asked("forecast")}) == 10
+
+
+@pytest.mark.parametrize(
+    ("surface", "fault"),
+    [
+        ({"shift": (900, 0)}, "off the surface raster"),
+        ({"ground": lambda east, north: 0 * east + 15}, "lies below the ground"),
+    ],
+)
+def test_a_surface_model_that_does_not_fit_is_not_taken_for_bare_ground(tmp_path, surface, fault):
+    write(tmp_path / "elevation.tif")
+    write(tmp_path / "surface.tif", **surface)
+    assert fault in cut(tmp_path)[1][0]
+
+
+def test_an_elevation_in_feet_and_a_position_beyond_the_projection_are_named(tmp_path):
+    write(tmp_path / "elevation.tif")
+    terrain = TerrainSettings().in_folder(tmp_path)
+    places = pd.DataFrame({"station": "a", "latitude": LATITUDE, "longitude": LONGITUDE, "elevation": [810, 2624]})
+    assert list(terrain.described(places)[1]) == ["", "far from the raster's elevation"]
+    with pytest.raises(WindexpError, match="do not all fit the projection"):
+        terrain.described(places.assign(latitude=0.0, longitude=98.0))

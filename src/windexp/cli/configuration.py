@@ -144,7 +144,7 @@ class Arguments:
             for o in self.typed
             if group_of(o) in ("site", "split", "name", "experiment", "output", "units", "thresholds")
         ]
-        if command in ("forecast", "downscale", "promote", "verify") or "split=next" in more:
+        if command in ("forecast", "downscale", "promote", "verify") or "split" in map(key_of, more):
             kept = [o for o in kept if group_of(o) != "split"]
         folder = ["--config-dir", str(self.config_dir)] if self.config_dir else []
         return shlex.join(["windexp", command, *folder, *kept, *more])

@@ -81,10 +81,12 @@ def verify(arguments: Arguments) -> int:
 
     with opened(config) as site:
         verification = verify.verify(site)
+        by_station = site.split_of(site.registry.get("champion")).by_station
+    again = ("split=stations", "split.new_snapshot=true", "evaluate=false") if by_station else ("split=next",)
     results.show_verification(verification, config.units)
     for alarm in verification.record["alarms"]:
         log.error(alarm)
-    terminal.say(f"Next, to retrain: {arguments.repeated('study', 'split=next')}")
+    terminal.say(f"Next, to retrain: {arguments.repeated('study', *again)}")
     return DROPPED if verification.record["alarms"] else 0
 
 

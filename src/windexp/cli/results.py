@@ -81,14 +81,16 @@ def show_result(published: Published, site: Site, arguments: Arguments) -> None:
     for note in metrics["notes"]:
         say(note)
     _show_files(published.files)
+    if metrics["period"] == "validation":
+        say(f"Next, when you have done exploring: {arguments.repeated('evaluate')}")
     if metrics["held_out_stations"]:
         places = ("version=" + metrics["version"], "downscale.points=FILE")
         say(f"For places without a station: {arguments.repeated('downscale', *places)}")
-    if metrics["period"] == "validation":
-        say(f"Next, when you have done exploring: {arguments.repeated('evaluate')}")
+    elif metrics["period"] == "validation":
+        return
     elif site.registry.aliases().get("champion") != metrics["version"]:
         say(f"Next, to put it live: {arguments.repeated('promote', 'version=' + metrics['version'], 'reason=...')}")
-    elif not metrics["held_out_stations"]:
+    else:
         replay = f"issue_time={pd.Timestamp(metrics['start']) + pd.Timedelta(days=1):%Y-%m-%dT%H:%MZ}"
         say(f"Next: {arguments.repeated('forecast', *[replay] * (not site.config.site.source.fetches))}")
 
@@ -165,6 +167,8 @@ def show_explanation(explanation: Explanation, units: str) -> None:
     title = f"{record['model']} version {record['version']}: MAE added without a group, in {units}"
     growth = growth.sort_values(growth.columns[0], ascending=False)
     _show_pivot(_titled(title, words.labels(record)), growth.map("{:+z.3f}".format))
+    if record["in_sample"]:
+        say("The models were refitted on these samples, so an input that they have overfitted looks too useful.")
     _show_files(explanation.files)
 
 

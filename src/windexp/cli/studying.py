@@ -133,6 +133,8 @@ def evaluate(arguments: Arguments) -> None:
 def backtest(arguments: Arguments) -> None:
     config = arguments.config_for_sweep()
     jobs = study_jobs(arguments, config)
+    if config.split.kind == "stations":
+        raise WindexpError("A split by station is cross-validated already. Use `windexp study evaluate=false`.")
     from windexp.cli import results
     from windexp.tracking.store import store_errors
     from windexp.workflow import backtest, outputs

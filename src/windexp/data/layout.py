@@ -13,6 +13,7 @@ from windexp.data.units import speed_unit, to_standard_unit
 from windexp.errors import WindexpError
 
 KNOWN_COLUMNS = {*POSSIBLE, *(key for keys in KEYS.values() for key in keys)}
+SHORT_NAMES = {"lat": "latitude", "lon": "longitude", "long": "longitude", "lng": "longitude"}
 
 
 class Layout(BaseModel):
@@ -43,7 +44,7 @@ class Layout(BaseModel):
         return {ours: theirs for ours, theirs in columns.items() if theirs}
 
     def header_names(self, table: str) -> list[str]:
-        names = REQUIRED[table] + POSITION * (table == "stations")
+        names = REQUIRED[table] + [*POSITION, *SHORT_NAMES] * (table == "stations")
         return [split_unit(column_name(self.columns.get(name) or name))[0] for name in names]
 
     def apply(self, name: str, table: pd.DataFrame) -> pd.DataFrame:
@@ -57,6 +58,8 @@ class Layout(BaseModel):
                 )
             mapped[ours] = labels[column_name(theirs)]
         plain = {split_unit(label)[0]: label for label in table if label not in mapped.values()}
+        if name == "stations" and set(POSITION).isdisjoint(plain):
+            plain = {SHORT_NAMES.get(ours, ours): label for ours, label in plain.items()}
         chosen = {ours: label for ours, label in plain.items() if not mapped or ours in KNOWN_COLUMNS} | mapped
         result = pd.DataFrame({ours: self._values(ours, table[label]) for ours, label in chosen.items()})
         for key in result.columns.intersection(KEYS[name]):

@@ -14,6 +14,8 @@ from windexp.data.providers.open_meteo import ARCHIVE_START, CREDIT, OpenMeteo
 from windexp.data.tables import DEFAULT_SENSOR_HEIGHT
 from windexp.errors import WindexpError
 
+MAX_FAILING_STATIONS = 3
+
 
 class Network(Files):
     fetches: ClassVar[bool] = True
@@ -43,14 +45,22 @@ class Network(Files):
         return any(archive.mark("complete") != repr(self.open_meteo.asked()) for _, archive in self._archives())
 
     def fetch(self, delay_hours: float) -> None:
-        client = self.open_meteo.client(self.http)
+        """One station that fails does not hold up the others. Several mean that the service is down."""
+        client, faults = self.open_meteo.client(self.http), []
         if self.needs_fetch():
             self.fetch_terrain()
         with FileLock(self.folder / "fetched" / ".lock"):
             for station, archive in self._archives():
                 archive.folder.mkdir(parents=True, exist_ok=True)
-                self.open_meteo.fetch(archive, station, self.start, delay_hours, client)
-                archive.set_mark("complete", repr(self.open_meteo.asked()))
+                try:
+                    self.open_meteo.fetch(archive, station, self.start, delay_hours, client)
+                    archive.set_mark("complete", repr(self.open_meteo.asked()))
+                except WindexpError as error:
+                    faults.append(f"{station.station}: {error}")
+                    if len(faults) == MAX_FAILING_STATIONS:
+                        break
+        if faults:
+            raise WindexpError(faults[0])
 
     def read_forecasts(self, height: float | None) -> pd.DataFrame:
         tables = [table for _, archive in self._archives() if (table := archive.table("forecasts")) is not None]

@@ -41,3 +41,8 @@ class Patches:
         header, layers = blobs[:, : 4 * HEADER].view("<f4"), blobs[:, 4 * HEADER :].view("<f2")
         fine, wide = header[0, 1:3].tolist()
         return cls((fine, wide), header[:, 3], layers.astype(np.float32).reshape(len(blobs), 2, -1, SIZE, SIZE))
+
+
+def ground_of(texts: Iterable[str]) -> np.ndarray:
+    """Without decoding the patches."""
+    return np.array([np.frombuffer(base64.b64decode(text[: 8 * HEADER]), "<f4")[HEADER - 1] for text in texts])

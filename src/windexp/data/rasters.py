@@ -3,11 +3,13 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import rasterio
 from rasterio import warp
+from rasterio._err import CPLE_BaseError
 from rasterio.enums import Resampling
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import MemoryFile
@@ -37,35 +39,52 @@ def opened(file: str) -> Iterator[rasterio.DatasetReader]:
         raise WindexpError(f"{file} is not a readable raster ({cause}). Export it again as a GeoTIFF.") from None
 
 
+@dataclass(frozen=True)
+class Tile:
+    file: str
+    crs: str
+    to_pixels: np.ndarray  # an affine matrix
+    size: np.ndarray  # width and height
+
+    @classmethod
+    def of(cls, file: str) -> "Tile":
+        with opened(file) as raster:
+            return cls(file, raster.crs.to_wkt(), np.reshape(~raster.transform, (3, 3)), np.array(raster.shape[::-1]))
+
+
 class Rasters:
     """Where tiles overlap, the first that has a value gives it."""
 
-    def __init__(self, files: Sequence[str], latitude: np.ndarray, longitude: np.ndarray) -> None:
-        self.files, self.latitude, self.longitude = files, latitude, (longitude + 180) % 360 - 180
+    def __init__(self, tiles: Sequence[Tile], latitude: np.ndarray, longitude: np.ndarray) -> None:
+        self.tiles, self.latitude, self.longitude = tiles, latitude, longitude
         self._projected: dict[str, np.ndarray] = {}
 
-    def _frames(self, raster: rasterio.DatasetReader) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _frames(self, tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each point in pixels, and the pixels in a metre east and a metre north of it: three of [point, (x, y)]."""
-        if (crs := raster.crs.to_wkt()) not in self._projected:
+        if (crs := tile.crs) not in self._projected:
             # Steps go towards Greenwich and the equator, so that they never leave the map.
             east, north = (np.where(values > 0, -1, 1) for values in (self.longitude, self.latitude))
             degree = 1 / METRES_PER_DEGREE
             longitudes = [self.longitude, self.longitude + east * degree / np.cos(np.deg2rad(self.latitude))]
             latitudes = [self.latitude, self.latitude, self.latitude + north * degree]
-            flat = warp.transform("EPSG:4326", crs, np.ravel([*longitudes, self.longitude]), np.ravel(latitudes))
+            try:
+                flat = warp.transform("EPSG:4326", crs, np.ravel([*longitudes, self.longitude]), np.ravel(latitudes))
+            except CPLE_BaseError:
+                raise WindexpError(
+                    f"The positions do not all fit the projection of {tile.file}. Look for a wrong latitude or "
+                    "longitude, and check that the raster is in a map projection."
+                ) from None
             at, *steps = np.nan_to_num(flat, nan=1e12, posinf=1e12).T.reshape(3, -1, 2)
             self._projected[crs] = np.stack([at, (steps[0] - at) * east[:, None], (steps[1] - at) * north[:, None]])
-        inverse = np.reshape(~raster.transform, (3, 3))
-        at, east, north = self._projected[crs] @ inverse[:2, :2].T
-        return at + inverse[:2, 2], east, north
+        at, east, north = self._projected[crs] @ tile.to_pixels[:2, :2].T
+        return at + tile.to_pixels[:2, 2], east, north
 
     def pixel_metres(self) -> float | None:
         """The typical size of a pixel under the points, or None if no tile lies under any."""
         sizes = []
-        for file in self.files:
-            with opened(file) as raster:
-                at, east, north = self._frames(raster)
-                inside = ((at >= 0) & (at <= (raster.width, raster.height))).all(axis=1)
+        for tile in self.tiles:
+            at, east, north = self._frames(tile)
+            inside = ((at >= 0) & (at <= tile.size)).all(axis=1)
             sizes += list(1 / np.sqrt(np.hypot(*east[inside].T) * np.hypot(*north[inside].T)))
         return float(np.median(sizes)) if sizes else None
 
@@ -73,38 +92,35 @@ class Rasters:
         """Values [point, layer, y, x], missing in voids and off the tiles; and which cells are on a tile."""
         values = np.full((len(self.latitude), layers, SIZE, SIZE), np.nan, np.float32)
         covered = np.zeros((len(self.latitude), SIZE, SIZE), bool)
-        for file in self.files:
-            with opened(file) as raster:
-                for points, inside, found in self._of_tile(raster, cell_metres, prepare):
-                    values[points] = np.where(np.isnan(values[points]) & inside[:, None], found, values[points])
-                    covered[points] |= inside
+        for tile in self.tiles:
+            for points, inside, found in self._of_tile(tile, cell_metres, prepare):
+                values[points] = np.where(np.isnan(values[points]) & inside[:, None], found, values[points])
+                covered[points] |= inside
         return values, covered
 
-    def _of_tile(
-        self, raster: rasterio.DatasetReader, cell_metres: float, prepare: Prepare
-    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        at, east, north = self._frames(raster)
-        east, north, size = east * cell_metres, north * cell_metres, np.array([raster.width, raster.height])
+    def _of_tile(self, tile: Tile, cell_metres: float, prepare: Prepare) -> Iterator[tuple[np.ndarray, ...]]:
+        at, east, north = self._frames(tile)
+        east, north = east * cell_metres, north * cell_metres
         reach = CENTRE * (np.abs(east) + np.abs(north))
-        near = np.flatnonzero(((at + reach >= 0) & (at - reach <= size)).all(axis=1))
+        if not len(near := np.flatnonzero(((at + reach >= 0) & (at - reach <= tile.size)).all(axis=1))):
+            return
         # Pixels are averaged to about the cells' size, on a grid that is the same whichever points are asked for.
         merged = np.maximum(np.floor(np.hypot(east, north)[near]), 1)
         blocks = pd.DataFrame(np.hstack([merged, at[near] // (merged * BLOCK_PIXELS)]))
-        for own in blocks.groupby(list(blocks)).indices.values():
-            points, shape = near[own], np.maximum(np.round(size / merged[own[0]]), 1)
-            cells = (
-                at[points, None, None]
-                + STEPS[:, None] * east[points, None, None]
-                - STEPS[:, None, None] * north[points, None, None]
-            ) * (shape / size)
-            inside = ((cells >= 0) & (cells <= shape)).all(axis=-1)
-            if inside.any():
-                first = np.maximum(np.floor(cells[inside].min(axis=0)) - 2, 0)
-                count = np.minimum(np.ceil(cells[inside].max(axis=0)) + 2, shape) - first
-                window = Window(*(first * size / shape), *(count * size / shape))
-                coordinates = np.moveaxis(cells - first - 0.5, -1, 0)[::-1]
-                sampled = [_bilinear(layer, coordinates) for layer in prepare(_read(raster, window, count))]
-                yield points, inside, np.stack(sampled, axis=1)
+        with opened(tile.file) as raster:
+            for own in blocks.groupby(list(blocks)).indices.values():
+                points, shape = near[own], np.maximum(np.round(tile.size / merged[own[0]]), 1)
+                scale = shape / tile.size
+                middle, right, up = ((values[points] * scale)[:, None, None] for values in (at, east, north))
+                cells = middle + STEPS[:, None] * right - STEPS[:, None, None] * up
+                inside = ((cells >= 0) & (cells <= shape)).all(axis=-1)
+                if inside.any():
+                    corners = cells[:, :: SIZE - 1, :: SIZE - 1].reshape(-1, 2)
+                    first = np.maximum(np.floor(corners.min(axis=0)) - 2, 0)
+                    count = np.minimum(np.ceil(corners.max(axis=0)) + 2, shape) - first
+                    layers = prepare(_read(raster, Window(*(first / scale), *(count / scale)), count))
+                    coordinates = np.moveaxis(cells - first - 0.5, -1, 0)[::-1]
+                    yield points, inside, np.stack([_bilinear(layer, coordinates) for layer in layers], axis=1)
 
 
 def _read(raster: rasterio.DatasetReader, window: Window, count: np.ndarray) -> np.ndarray:

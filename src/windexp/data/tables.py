@@ -29,6 +29,7 @@ POSSIBLE = {
     "latitude": (-90, 90),
     "longitude": (-180, 360),
 }
+STATION_VALUES = {"elevation": (-500, 9000), "height": (0.1, 1000), "fold": (-1e9, 1e9)}
 DEFAULT_SENSOR_HEIGHT = 10.0
 CHUNK_ROWS = 500_000  # work on larger tables goes in pieces, as its copies would not fit in memory
 MAX_YEARS = 60
@@ -121,9 +122,11 @@ def check_table(name: str, table: pd.DataFrame) -> pd.DataFrame:
         if pd.api.types.is_numeric_dtype(table[column]):
             values, impossible = table[column].astype(float), _impossible(table[column])
             columns[column] = values.mask(impossible) if impossible.any() else values
-        elif column in POSSIBLE:
+        elif column in POSSIBLE or (name == "stations" and column in STATION_VALUES and table[column].notna().any()):
             raise WindexpError(f"The {column} column of the {name} table holds text. Store it as numbers.")
     table = pd.DataFrame(columns, copy=False).reset_index(drop=True)
+    if name == "stations":
+        table = _possible_stations(table)
     order = _compared_with_previous(table[keys])
     if (order < 0).any():
         table = table.sort_values(keys, ignore_index=True)
@@ -138,6 +141,14 @@ def check_table(name: str, table: pd.DataFrame) -> pd.DataFrame:
             f"{backwards.sum()} forecast(s) are valid before their run starts, first "
             f"{_describe(table[backwards], keys)}. Check that init_time and valid_time are not swapped."
         )
+    return table
+
+
+def _possible_stations(table: pd.DataFrame) -> pd.DataFrame:
+    for column in table.columns.intersection(list(STATION_VALUES)):
+        table[column] = table[column].where(table[column].between(*STATION_VALUES[column]))
+    if "longitude" in table:
+        table["longitude"] = table.longitude - 360 * (table.longitude > 180)
     return table
 
 

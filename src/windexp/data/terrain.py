@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
@@ -11,15 +12,27 @@ import scipy
 from pydantic import BaseModel, ConfigDict, Field
 
 from windexp.data.patches import CENTRE, COLUMN, Patches
-from windexp.data.places import named, positions
+from windexp.data.places import POSITION, named, positions
 from windexp.data.tables import Tables
 from windexp.errors import WindexpError
+
+if TYPE_CHECKING:
+    from windexp.data.rasters import Rasters, Tile
 
 SUFFIXES = (".tif", ".tiff", ".vrt", ".hgt", ".asc", ".img", ".jp2", ".hgt.zip")
 LOWEST_LAND, DEEPEST_SEA, HIGHEST_LAND = -500, -11_000, 9000  # metres. Values beyond are marks for a void.
 MIN_FINE_METRES = 10
 BRIDGED_CELLS = 2  # a point in a void is refused if the nearest value is further than this
 CROSS = np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]], bool)
+ELEVATION_SLACK, SURFACE_SLACK = 300, 10  # metres
+FIXES = {
+    "off the elevation raster": "Check the latitude and longitude, or supply a raster that covers the place",
+    "in a void of the elevation raster": "Check the position. If the sea is a void there, set site.terrain.sea=void",
+    "off the surface raster": "Supply one that covers every place, or take it out of the folder",
+    "where the surface raster lies below the ground": "Give it heights above sea level, not above the ground",
+    "far from the raster's elevation": "Check the position, and give the elevation in metres or leave it empty",
+}
+OFF_RASTER, IN_VOID, OFF_SURFACE, SUNKEN, MISPLACED = FIXES
 
 
 class TerrainSettings(BaseModel):
@@ -48,7 +61,11 @@ class TerrainSettings(BaseModel):
                 return [str(path)]
             found = [path] if path.is_dir() else list(path.parent.glob(path.name))
         else:
-            found = [entry for entry in folder.glob("*") if entry.name.lower().partition(".")[0] == name]
+            found = [
+                entry
+                for entry in folder.glob("*")
+                if entry.name.lower() in (name + suffix for suffix in ("", *SUFFIXES))
+            ]
         files = [file for entry in found for file in (entry.rglob("[!.]*") if entry.is_dir() else [entry])]
         rasters = sorted(str(file) for file in files if file.name.lower().endswith(SUFFIXES))
         if pattern and not rasters:
@@ -62,43 +79,52 @@ class Terrain:
     surface: Sequence[str]
     settings: TerrainSettings
 
+    @cached_property
+    def _tiles(self) -> list[list["Tile"]]:
+        from windexp.data.rasters import Tile
+
+        return [[Tile.of(file) for file in files] for files in (self.elevation, self.surface)]
+
     def added_to(self, tables: Tables) -> Tables:
+        if not set(POSITION) <= set(tables.stations):
+            raise WindexpError(
+                f"{self.elevation[0]} is of no use without the stations' positions. "
+                "Add latitude and longitude to the stations table, or set site.terrain.use=false."
+            )
         stations, faults = self.described(tables.stations)
         refuse(stations, faults)
         return replace(tables, stations=stations)
 
-    def _cell_metres(self, places: pd.DataFrame) -> tuple[float, float]:
-        from windexp.data.rasters import Rasters
-
-        fine = self.settings.fine_metres
-        if fine is None:
-            pixel = Rasters(self.elevation, *positions(places)).pixel_metres() or MIN_FINE_METRES
-            fine = max(float(f"{pixel:.2g}"), MIN_FINE_METRES)
+    def _cell_metres(self, ground: "Rasters") -> tuple[float, float]:
+        fine = self.settings.fine_metres or max(float(f"{ground.pixel_metres() or 0:.2g}"), MIN_FINE_METRES)
         return fine, self.settings.wide_metres or max(min(16 * fine, 480), 4 * fine)
 
     def described(self, places: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
         """The places with their patches and elevations; and what is wrong with each, or an empty text."""
         from windexp.data.rasters import Rasters
 
-        ground, surface = (Rasters(files, *positions(places)) for files in (self.elevation, self.surface))
-        scales: list[np.ndarray] = []
-        cell_metres, faults = self._cell_metres(places), np.full(len(places), "", object)
-        for cell in cell_metres:
-            layers, covered = ground.around(cell, self._ground_and_sea, 2)
-            if not scales:
-                close = slice(CENTRE - BRIDGED_CELLS, CENTRE + BRIDGED_CELLS + 1)
-                faults[np.isnan(layers[:, 0, close, close]).all(axis=(1, 2))] = "in a void of the elevation raster"
-                faults[~covered[:, CENTRE, CENTRE]] = "off the elevation raster"
-            if self.surface:
-                top, _ = surface.around(cell, lambda values: [_possible(values, LOWEST_LAND)], 1)
-                above = np.nan_to_num(np.maximum(top - layers[:, :1], 0))
-                layers = np.concatenate([layers, above], axis=1)
-            scales.append(_filled(layers))
-        layers = np.stack(scales, axis=1)
-        level = layers[:, 0, 0, CENTRE, CENTRE].copy()
+        ground, surface = (Rasters(tiles, *positions(places)) for tiles in self._tiles)
+        cell_metres = self._cell_metres(ground)
+        (fine, faults), (wide, _) = (self._layers(ground, surface, cell) for cell in cell_metres)
+        layers, level = np.stack([fine, wide], axis=1), fine[:, 0, CENTRE, CENTRE]
         layers[:, :, 0] -= level[:, None, None, None]
         elevation = places.reindex(columns=["elevation"]).elevation.fillna(pd.Series(level, places.index, float))
+        low, high = fine[:, 0].min(axis=(1, 2)), fine[:, 0].max(axis=(1, 2))
+        faults[(faults == "") & ~elevation.between(low - ELEVATION_SLACK, high + ELEVATION_SLACK)] = MISPLACED
         return places.assign(elevation=elevation, **{COLUMN: Patches(cell_metres, level, layers).encoded()}), faults
+
+    def _layers(self, ground: "Rasters", surface: "Rasters", cell_metres: float) -> tuple[np.ndarray, np.ndarray]:
+        layers, covered = ground.around(cell_metres, self._ground_and_sea, 2)
+        faults, close = np.full(len(layers), "", object), slice(CENTRE - BRIDGED_CELLS, CENTRE + BRIDGED_CELLS + 1)
+        if self.surface:
+            top, has_top = surface.around(cell_metres, lambda values: [_possible(values, LOWEST_LAND)], 1)
+            above = np.nan_to_num(top - layers[:, :1])
+            faults[np.median(above, axis=(1, 2, 3)) < -SURFACE_SLACK] = SUNKEN
+            faults[~has_top[:, CENTRE, CENTRE]] = OFF_SURFACE
+            layers = np.concatenate([layers, np.maximum(above, 0)], axis=1)
+        faults[np.isnan(layers[:, 0, close, close]).all(axis=(1, 2))] = IN_VOID
+        faults[~covered[:, CENTRE, CENTRE]] = OFF_RASTER
+        return _filled(layers), faults
 
     def _ground_and_sea(self, values: np.ndarray) -> list[np.ndarray]:
         rule = self.settings.sea
@@ -113,11 +139,7 @@ class Terrain:
 
 def refuse(places: pd.DataFrame, faults: np.ndarray) -> None:
     if fault := next(filter(None, faults), None):
-        hint = " If the sea is a void in it, set site.terrain.sea=void." if "void" in fault else ""
-        raise WindexpError(
-            f"{named(places.station[faults == fault])}: {fault}. Check the latitude and longitude, "
-            f"or supply a raster that covers the place.{hint}"
-        )
+        raise WindexpError(f"{named(places.station[faults == fault])}: {fault}. {FIXES[fault]}.")
 
 
 def _possible(values: np.ndarray, lowest: float) -> np.ndarray:

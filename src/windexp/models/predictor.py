@@ -34,11 +34,9 @@ class Members:
     """Predictions of fitted forecasters. Recipes that share a member or their rows share the work."""
 
     def __init__(self, forecasters: dict[str, Forecaster], history: History) -> None:
-        self.forecasters, self.history = forecasters, history
-        self._inputs = lru_cache(maxsize=2)(
-            lambda codes: Inputs(history, Rows.from_codes(np.frombuffer(codes, np.int64)))
-        )
-        self._predict = lru_cache(maxsize=8)(lambda member, codes: forecasters[member].predict(self._inputs(codes)))
+        inputs = lru_cache(maxsize=2)(lambda codes: Inputs(history, Rows.from_codes(np.frombuffer(codes, np.int64))))
+        self._predict = lru_cache(maxsize=8)(lambda member, codes: forecasters[member].predict(inputs(codes)))
+        self.history = history
 
     def blend(self, weights: dict[str, float], rows: Rows) -> Quantiles:
         chunks = []

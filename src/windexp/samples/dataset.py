@@ -1,7 +1,7 @@
 """The samples of each period of a split."""
 
-from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -21,6 +21,7 @@ OPTIONAL_TARGETS = ("wind_gust", *COMPONENTS)
 ALL_HORIZONS_UP_TO = 8
 SAMPLED_ROWS = 150_000
 MAX_TRAINING_ROWS = 600_000
+KEPT_SAMPLES = 4
 
 
 def usable_hours(history: History) -> np.ndarray:
@@ -31,15 +32,15 @@ def usable_hours(history: History) -> np.ndarray:
 class Dataset:
     def __init__(self, history: History, split: AnySplit) -> None:
         self.history, self.asof, self.split = history, history.asof, split
-        # Jobs in one process share their samples, and with them the features.
-        self._samples = lru_cache(maxsize=4)(self._build)
+        # Jobs in one process share the samples that were used last, and with them the features.
+        self._kept: dict[tuple[Period, tuple[int, ...]], Samples] = {}
 
-    @cached_property
-    def turns(self) -> list["Dataset"]:
+    def turns(self) -> Iterator["Dataset"]:
         """What a job is fitted on: this data set, or one for each fold that takes a turn at validation."""
         if isinstance(self.split, StationSplit):
-            return [Dataset(self.history, turn) for turn in self.split.turns()]
-        return [self]
+            yield from (Dataset(self.history, turn) for turn in self.split.turns())
+        else:
+            yield self
 
     @cached_property
     def targets(self) -> tuple[str, ...]:
@@ -53,7 +54,10 @@ class Dataset:
 
     def samples(self, period: Period, horizons: Sequence[int]) -> Samples:
         """Rows with an observed speed and a usable bulletin, ordered by station, issue time and horizon."""
-        return self._samples(period, tuple(sorted(horizons)))
+        key = period, tuple(sorted(horizons))
+        self._kept[key] = self._kept.pop(key) if key in self._kept else self._build(*key)
+        self._kept = dict(list(self._kept.items())[-KEPT_SAMPLES:])
+        return self._kept[key]
 
     def _build(self, period: Period, horizons: tuple[int, ...]) -> Samples:
         rows = self._training_rows(period, horizons) if period in ("train", "refit") else self._rows(period, horizons)
@@ -100,7 +104,7 @@ class Dataset:
     def require_targets(self, horizons: Sequence[int]) -> None:
         """Counts targets and scores none, so it may look at the test period."""
         periods: tuple[Period, ...] = ("train", "validation", "calibration", "test")
-        for dataset, period in product(self.turns, periods):
+        for dataset, period in product(self.turns(), periods):
             for horizon, count in dataset.target_counts(period, horizons).items():
                 if count < MIN_TARGETS:
                     raise WindexpError(

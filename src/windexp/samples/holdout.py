@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field, TypeAdapter
 
-from windexp.data.places import named
+from windexp.data.places import POSITION, named
 from windexp.errors import WindexpError
 from windexp.samples.hours import hour_of
 from windexp.samples.split import Period, Periods, Split, UtcTime
@@ -71,8 +71,16 @@ def assign_folds(stations: pd.DataFrame, count: int | None, seed: int, earlier: 
             )
         folds = dict(zip(stations.station, stations.fold.astype(int).tolist(), strict=True))
     else:
-        order = np.random.default_rng(seed).permutation(len(stations)) % (count or DEFAULT_FOLDS)
-        folds = {name: earlier.get(name, fold) for name, fold in zip(stations.station, order.tolist(), strict=True)}
+        # Sensors on one mast go together.
+        position = (
+            stations.reindex(columns=POSITION)
+            .round(4)
+            .fillna(dict.fromkeys(POSITION, stations.index.to_series() + 1000))
+        )
+        mast = position.groupby(POSITION, sort=False).ngroup()
+        drawn = np.random.default_rng(seed).permutation(mast.max() + 1)[mast] % (count or DEFAULT_FOLDS)
+        kept = stations.station.map(earlier).groupby(mast).transform("first")
+        folds = dict(zip(stations.station, np.where(kept.isna(), drawn, kept).astype(int).tolist(), strict=True))
     if not MIN_FOLDS <= (found := len(set(folds.values()))) <= MAX_FOLDS:
         raise WindexpError(
             f"The {len(folds)} observed station(s) make {found} fold(s), and split=stations needs {MIN_FOLDS} to "

@@ -2,7 +2,7 @@
 
 import uuid
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,16 @@ class PinnedSplit:
         )
 
 
+def _observed(tables: Tables) -> pd.Index:
+    return pd.Index(sorted(tables.observations.station.unique()))
+
+
+def learned_span(split: AnySplit, tables: Tables, first_target: int) -> Span:
+    """All that serves to train, validate or calibrate."""
+    observed, times = _observed(tables), to_times(np.array([first_target, split.hours("calibration")[1]]))
+    return Span(list(observed[split.stations("refit", observed)]), *times)
+
+
 class Splits:
     def __init__(self, ledger: Ledger, site: str) -> None:
         self.ledger, self.site = ledger, site
@@ -50,14 +60,9 @@ class Splits:
     def find(self, split: AnySplit, snapshot: str) -> PinnedSplit:
         return next(pinned for pinned in self.all() if (pinned.split, pinned.snapshot) == (split, snapshot))
 
-    def pin(
-        self, origin: str, split: AnySplit, tables: Tables, reading: dict[str, Any], first_target: datetime
-    ) -> PinnedSplit:
+    def pin(self, origin: str, split: AnySplit, tables: Tables, reading: dict[str, Any], learned: Span) -> PinnedSplit:
         """Jobs that pin the same split at once all get the same one."""
-        snapshot, store = tables.fingerprint, self.ledger.store
-        observed = pd.Index(sorted(tables.observations.station.unique()))
-        learned_until = to_times(np.array(split.hours("calibration")))[1]
-        span = Span(list(observed[split.stations("refit", observed)]), first_target, learned_until)
+        snapshot, store, observed = tables.fingerprint, self.ledger.store, _observed(tables)
         last = min(split.test_end, tables.observations.time.max().floor("D") + timedelta(days=1))
         test = Span(list(observed[split.stations("test", observed)]), split.test_start, last)
         # Each writer uploads to a folder of its own, so that nobody reads a snapshot while it is being written.
@@ -79,7 +84,7 @@ class Splits:
                 return None
             details = {"origin": origin, "split": split.model_dump(mode="json"), "reading": reading}
             details |= {"observed": list(observed), "test": test.stored()}
-            return span.entry("split", site=self.site, number=len(own) + 1, snapshot=snapshot, path=path, **details)
+            return learned.entry("split", site=self.site, number=len(own) + 1, snapshot=snapshot, path=path, **details)
 
         return self._own(self.ledger.append(decide))[-1]
 

@@ -60,8 +60,6 @@ def rolling_splits(hours: np.ndarray, folds: int) -> list[Split]:
 
 def backtest(study: Study, jobs: Sequence[Job]) -> Backtest:
     config, history = study.site.config, study.dataset.history
-    if study.pinned.by_station:
-        raise WindexpError("A split by station is cross-validated already. Use `windexp study evaluate=false`.")
     horizons = scored_hours(jobs)
     jobs = [*jobs, *missing_baselines(study, jobs, horizons)]
     hours = usable_hours(history)

@@ -21,7 +21,7 @@ from windexp.tracking.registry import Version
 from windexp.workflow.config import Config
 from windexp.workflow.forecast import current_inputs
 from windexp.workflow.outputs import check_output, in_units, staged, write_csv
-from windexp.workflow.places import asked_places, with_height
+from windexp.workflow.places import asked_places, check_elevations, with_height
 from windexp.workflow.site import Site
 
 log = logging.getLogger(__name__)
@@ -52,6 +52,7 @@ def downscale(site: Site, horizons: list[int] | None = None) -> Downscaled:
     tables, issue_time, faults = current_inputs(site, version)
     model = site.registry.load(version)
     known, horizons = pd.DataFrame(model.predictor.stations), horizons or model.predictor.scored_horizons
+    taught = known[site.split_of(version).split.stations("refit", pd.Index(known.station))]
     published = issue_time - model.predictor.tables.delay_hours * HOUR
     runs = tables.forecasts[
         tables.forecasts.init_time.between(published - model.predictor.history_hours * HOUR, published)
@@ -61,11 +62,12 @@ def downscale(site: Site, horizons: list[int] | None = None) -> Downscaled:
         raise WindexpError(
             f"No run reaches +{horizons[0]} h from {issue_time:%Y-%m-%d %H:%M} UTC. Set issue_time, or add newer runs."
         )
-    places = with_height(places, known, config.downscale.height)
+    places = with_height(places, taught, config.downscale.height)
     near = _near_forecasts(places, tables.stations[tables.stations.station.isin(reaching)], config, grid)
     left_out = Counter({"too far from any forecast": len(places) - len(near)})
     parts = []
     for own in _described(near, _terrain(site, known, tables.stations), left_out if grid else None):
+        check_elevations(own, known)
         issues = own[["station"]].assign(issue_time=issue_time)
         forecasts = model.forecast(tables.observations.head(0), runs, issues, horizons, [SELECTED], own)
         parts.append(own.drop(columns=COLUMN, errors="ignore").merge(forecasts[SELECTED]))
@@ -76,7 +78,7 @@ def downscale(site: Site, horizons: list[int] | None = None) -> Downscaled:
         pd.concat(parts, ignore_index=True), config.thresholds, PER_METRE_PER_SECOND[config.units]
     )
     empty = [f"{count:,} place(s) are left empty: {fault}." for fault, count in left_out.items() if count]
-    for note in (*faults, *empty, *_caveats(site, version, table, known)):
+    for note in (*faults, *empty, *_caveats(site, version, table, taught)):
         log.warning(note)
     return Downscaled(version, table, _write(site, version, table, known, grid))
 

@@ -97,12 +97,20 @@ def _test_forecasts(
         tables.observations, tables.forecasts, issues, horizons, list(selection["comparison_set"])
     )
     parts = [table.merge(observed, on=KEYS).assign(method=method) for method, table in forecasts.items()]
-    return pd.concat(parts + _champion_forecasts(site, version, tables, observed), ignore_index=True)
+    return pd.concat(parts + _champion_forecasts(site, version, pinned, tables, observed), ignore_index=True)
 
 
-def _champion_forecasts(site: Site, version: Version, tables: Tables, observed: pd.DataFrame) -> list[pd.DataFrame]:
+def _champion_forecasts(
+    site: Site, version: Version, pinned: PinnedSplit, tables: Tables, observed: pd.DataFrame
+) -> list[pd.DataFrame]:
     """At each horizon where the champion serves all of the challenger's targets."""
     if site.registry.aliases().get("champion", version.number) == version.number:
+        return []
+    theirs = site.split_of(site.registry.get("champion"))
+    if pinned.by_station and not (
+        theirs.by_station and set(pinned.test_span.stations) <= set(theirs.test_span.stations)
+    ):
+        log.warning("The champion is left out of the comparison: it has learned from these test stations.")
         return []
     champion = site.registry.load(site.registry.get("champion"))
     horizons = sorted(set(observed.horizon) & set(champion.predictor.horizons))

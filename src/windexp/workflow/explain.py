@@ -63,6 +63,7 @@ def explain(site: Site) -> Explanation:
         "model": version.name,
         "version": version.number,
         "period": period,
+        "in_sample": not evaluation,
         "simulated": selection["simulated"],
         "retrospective": bool(evaluation and site.runs.read_json(evaluation, OPENING)["reasons"]),
         "samples": len(samples),

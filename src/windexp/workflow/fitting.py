@@ -33,8 +33,8 @@ def fit_job(dataset: Dataset, job: Job, watch: Callable[[CurvePoint], None] = la
     if isinstance(dataset.split, StationSplit) and dataset.split.dates:
         periods.append("calibration")
     trainings, tables = [], []
-    for number, turn in enumerate(dataset.turns):
-        name = job.name + f", turn {number + 1} of {len(dataset.turns)}" * (len(dataset.turns) > 1)
+    for number, turn in enumerate(dataset.turns()):
+        name = job.name + f", turn {number + 1}" * (turn is not dataset)
         forecaster, training = _fit_turn(turn, job, name, None if number else watch)
         trainings.append(training)
         pieces = (piece for period in periods for piece in turn.samples(period, job.horizon.hours).inputs.pieces())

@@ -7,12 +7,14 @@ import pandas as pd
 
 from windexp.data.files import read_table
 from windexp.data.layout import Layout
-from windexp.data.places import METRES_PER_DEGREE, POSITION, Grid, positions
+from windexp.data.patches import COLUMN, ground_of
+from windexp.data.places import METRES_PER_DEGREE, POSITION, Grid, named, positions
 from windexp.data.tables import check_table
 from windexp.errors import WindexpError
 from windexp.workflow.config import DownscaleSettings
 
 MAX_PLACES, CELLS_ACROSS = 250_000, 100
+ELEVATION_SLACK = 20  # metres
 COLUMNS = ["station", *POSITION, "elevation", "height"]
 
 
@@ -61,3 +63,14 @@ def with_height(places: pd.DataFrame, known: pd.DataFrame, default: float | None
             f"{low:g}{f' to {high:g}' * (high > low)} m. Ask for such a height."
         )
     return places.assign(height=height)
+
+
+def check_elevations(places: pd.DataFrame, known: pd.DataFrame) -> None:
+    """A model takes a point far above the raster's ground for a peak, and one far below it for a pit."""
+    if COLUMN in known:
+        own, usual = (np.abs(table.elevation - ground_of(table[COLUMN])) for table in (places, known))
+        if (unusual := own > usual.max() + ELEVATION_SLACK).any():
+            raise WindexpError(
+                f"{named(places.station[unusual])}: the elevation is further from the raster's than at any station. "
+                "Give it in metres above sea level, or leave it empty."
+            )

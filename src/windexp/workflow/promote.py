@@ -35,4 +35,7 @@ def promote(site: Site) -> Version:
 def _lost(site: Site, champion: Version, successor: Version) -> list[str]:
     old, new = (site.selection(version) for version in (champion, successor))
     forms = {"horizons": "+{} h", "targets": "{}", "stations": "station {}"}
-    return [form.format(value) for key, form in forms.items() for value in old[key] if value not in new[key]]
+    lost = [form.format(value) for key, form in forms.items() for value in old[key] if value not in new[key]]
+    if (by_station := site.split_of(champion).by_station) != site.split_of(successor).by_station:
+        lost.append("forecasts for unmeasured places" if by_station else "use of each station's observations")
+    return lost

@@ -1,5 +1,6 @@
 """Which split applies to a command, and how a new one is made."""
 
+import logging
 from datetime import timedelta
 
 import numpy as np
@@ -8,13 +9,15 @@ from windexp.data.tables import Tables
 from windexp.errors import WindexpError
 from windexp.samples.dataset import usable_hours
 from windexp.samples.history import History
-from windexp.samples.holdout import AnySplit, StationSplit, assign_folds
+from windexp.samples.holdout import AnySplit, StationSplit, assign_folds, read_split
 from windexp.samples.hours import to_times
 from windexp.samples.split import Split
-from windexp.tracking.openings import tests_and_openers, used_until
+from windexp.tracking.openings import Span, earlier_looks, tests_and_openers, used_until
 from windexp.tracking.splits import PinnedSplit
 from windexp.workflow.config import Config
 from windexp.workflow.site import Site, history_of
+
+log = logging.getLogger(__name__)
 
 
 def next_split(site: Site, tables: Tables) -> Split | None:
@@ -66,3 +69,19 @@ def new_split(config: Config, history: History, earlier: AnySplit | None = None)
     return StationSplit(
         folds=folds, test_fold=asked.test_fold, start=start, end=end, dates=dates, settings=asked.held_out()
     )
+
+
+def check_unopened_tests(site: Site, split: AnySplit, learned: Span) -> None:
+    """Learning from another split's unopened test spends it. A change between time and stations hardly means to."""
+    entries = site.ledger.entries()
+    for entry in (entry for entry in entries if entry["kind"] == "split"):
+        test = Span.of(entry["test"])
+        if earlier_looks(entries, test) or not learned.overlapping([test.entry("test")], "test"):
+            continue
+        spent = f"the unopened test of split {entry['number']} of {entry['site']}"
+        if type(read_split(entry["split"])) is not type(split) and not site.config.reuse_reason:
+            raise WindexpError(
+                f"A split by {'station' if isinstance(split, StationSplit) else 'time'} would learn from {spent}. "
+                'Name that split, evaluate it first, or give it up with reuse_reason="...".'
+            )
+        log.warning(f"This split learns from {spent}, which can now be scored only in retrospect.")

@@ -8,14 +8,13 @@ from windexp.data.tables import Tables
 from windexp.errors import WindexpError
 from windexp.samples.dataset import Dataset, usable_hours
 from windexp.samples.holdout import AnySplit
-from windexp.samples.hours import to_times
-from windexp.tracking.splits import PinnedSplit
+from windexp.tracking.splits import PinnedSplit, learned_span
 from windexp.tracking.store import Store
 from windexp.verification.faults import find_faults
 from windexp.workflow.config import Config, digest
 from windexp.workflow.site import Site, history_of, read_source
 from windexp.workflow.snapshots import current_tables, snapshot_tables
-from windexp.workflow.splitting import applicable_split, new_split, next_split
+from windexp.workflow.splitting import applicable_split, check_unopened_tests, new_split, next_split
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +87,6 @@ def _on_new_snapshot(
     site: Site, origin: str, earlier: AnySplit | None, tables: Tables, horizons: Sequence[int]
 ) -> Study:
     history = history_of(tables, site.config, origin == "stations")
-    hours = usable_hours(history)
     dataset = Dataset(history, new_split(site.config, history, earlier))
     suspicions = find_faults(tables, history, [dataset.split])
     for suspicion in suspicions[:MAX_SUSPICIONS_SHOWN]:
@@ -96,7 +94,9 @@ def _on_new_snapshot(
     if len(suspicions) > MAX_SUSPICIONS_SHOWN:
         log.warning(f"`windexp inspect` lists {len(suspicions) - MAX_SUSPICIONS_SHOWN} more suspicions.")
     dataset.require_targets(horizons)
-    pinned = site.splits.pin(origin, dataset.split, tables, site.config.site.source.reading(), to_times(hours[:1])[0])
+    learned = learned_span(dataset.split, tables, usable_hours(history)[0])
+    check_unopened_tests(site, dataset.split, learned)
+    pinned = site.splits.pin(origin, dataset.split, tables, site.config.site.source.reading(), learned)
     return Study(site, pinned, dataset)
 
 
