@@ -156,7 +156,7 @@ def test_a_step_out_of_order_names_the_one_before(project, command):
 def test_a_failed_job_or_other_dates_leave_the_test_closed(project):
     diverging = ["model=mlp", "model.max_epochs=1", "model.learning_rate=1e30,0.003"]
     assert "the test stays closed" in project.refused("study", *LIGHT, *dates(), *diverging)
-    assert "selected on other dates" in project.refused("evaluate", *SITE, *dates(test_end="2024-07-10"))
+    assert "selected on another split" in project.refused("evaluate", *SITE, *dates(test_end="2024-07-10"))
     assert not project.runs("evaluation")
 
 

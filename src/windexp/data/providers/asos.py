@@ -1,6 +1,5 @@
 """Airport reports from the Iowa Environmental Mesonet's ASOS archive."""
 
-import io
 import re
 from pathlib import Path
 from typing import ClassVar
@@ -8,6 +7,8 @@ from typing import ClassVar
 import pandas as pd
 from pydantic import field_validator
 
+from windexp.data.cells import parse_numbers, parse_times
+from windexp.data.delimited import read_delimited, read_text
 from windexp.data.fetched import Fetched
 from windexp.data.files import naming
 from windexp.data.providers.archive import Archive
@@ -19,6 +20,7 @@ from windexp.progress import progress
 URL = "https://mesonet.agron.iastate.edu/cgi-bin/request/asos.py"
 DATA = ["sknt", "drct", "gust", "tmpf", "relh", "alti"]
 POSITION = {"lat": "latitude", "lon": "longitude", "elevation": "elevation"}
+REQUIRED = ("station", "valid", "sknt")
 ROUTINE = 3
 FINAL_AFTER = pd.Timedelta(days=2)
 PIECE_DAYS = 366
@@ -26,15 +28,19 @@ PIECE_DAYS = 366
 
 def parse_reports(text: str) -> pd.DataFrame:
     """For each station and hour, the report with a wind that is nearest to it, within half an hour."""
-    rows = pd.read_csv(io.StringIO(text), comment="#", na_values=["M", "null"], dtype={"station": str})
-    time = pd.to_datetime(rows["valid"], format="ISO8601", utc=True)
-    numbers = rows.reindex(columns=[*DATA, *POSITION]).astype(float)
+    rows = read_delimited(text, REQUIRED.__contains__, ", ".join(REQUIRED))
+    if lacking := [name for name in REQUIRED if name not in rows]:
+        raise WindexpError(f"there is no column {lacking[0]}. Export the reports again with it.")
+    rows = rows.mask(rows == "M").dropna(subset=["station", "valid"])
+    time = parse_times(rows.valid).astype("datetime64[us, UTC]")
+    numbers = pd.DataFrame({name: parse_numbers(rows[name]) for name in (*DATA, *POSITION) if name in rows})
+    numbers = numbers.reindex(columns=[*DATA, *POSITION])
     knot = 1 / PER_METRE_PER_SECOND["knots"]
     table = numbers[list(POSITION)].rename(columns=POSITION)
     table = table.assign(
         station=rows["station"],
         time=(time + pd.Timedelta(minutes=30)).dt.floor("h"),
-        wind_speed=rows["sknt"].astype(float) * knot,
+        wind_speed=numbers.sknt * knot,
         wind_direction=numbers.drct.mask((numbers.sknt == 0) | (numbers.drct == 0)),
         # Airports report a gust only when it is strong. As a target that would teach a gust in every hour.
         reported_gust=numbers.gust * knot,
@@ -69,10 +75,7 @@ class Airport(Fetched):
     def fetch_observations(self, archive: Archive) -> None:
         for file in self.files:
             with naming(file):
-                try:
-                    reports = parse_reports(file.expanduser().read_text(encoding="utf-8-sig"))
-                except (OSError, ValueError, KeyError) as error:
-                    raise WindexpError(f"not a readable ASOS file with sknt ({error}). Download it again.") from None
+                reports = parse_reports(read_text(file.expanduser()))
             self._merge(archive, reports)
         if not self.files:
             self._download(archive)

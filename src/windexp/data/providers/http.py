@@ -58,7 +58,10 @@ class Client:
             try:
                 response = self.session.get(url, params=params, headers=headers, timeout=self.patience.timeout_seconds)
                 if response.ok:
-                    return parse(response)
+                    try:
+                        return parse(response)
+                    except WindexpError as error:
+                        raise ValueError from error
                 trouble = f"HTTP {response.status_code}: {self._reason(response)}"
                 if response.status_code == 429:
                     wait = max(wait, self._seconds_until_allowed(response))

@@ -145,5 +145,5 @@ def _read_local(file: Path) -> pd.DataFrame:
     with naming(file):
         try:
             return parse_export(file.read_bytes())
-        except (OSError, EOFError, ValueError, KeyError) as error:
-            raise WindexpError(f"not a readable Météo-France hourly file ({error}). Download it again.") from None
+        except (OSError, EOFError, ValueError, KeyError, AttributeError):
+            raise WindexpError("not an unedited Météo-France hourly file. Download it again.") from None
