@@ -4,7 +4,7 @@ strategy: as_feature # or direct, recursive, multi_output
 step_hours: 12 # of the recursive strategy
 first_guess: scaled # or raw
 without: [] # leaves out the inputs whose names start so
-members: 5
+members: 3
 hidden: [64, 64]
 input_dropout: 0.25
 learning_rate: 0.003

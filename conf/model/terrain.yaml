@@ -3,7 +3,6 @@ _target_: windexp.models.networks.TerrainNetwork
 name: terrain
 strategy: as_feature # or direct
 without: [terrain] # it reads the patches, in place of their descriptors
-members: 3
 hidden: [128, 64]
 input_dropout: 0.05
 max_epochs: 16

@@ -10,6 +10,7 @@ from hydra.core.global_hydra import GlobalHydra
 from omegaconf import DictConfig
 
 from windexp.cli.configuration import CONF, Arguments, config_errors, group_of, key_of
+from windexp.cli.main import prepare_process
 from windexp.errors import WindexpError
 from windexp.tracking.store import STORE_FAULTS, Store, store_errors
 from windexp.workflow.config import Config, Job
@@ -77,5 +78,6 @@ def _work(config: str, uri: str, split: int, jobs: list[Job], composed: DictConf
 @lru_cache(maxsize=1)
 def _worker_study(config: str, uri: str, split: int) -> Study:
     """A worker needs only the store: it reads the snapshot from there, once for all its jobs."""
+    prepare_process()
     site = Site(Config.model_validate_json(config), Store(uri))
     return on_snapshot(site, site.splits.all()[split - 1], None)

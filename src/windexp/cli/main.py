@@ -41,6 +41,14 @@ Examples:
 """
 
 
+def prepare_process() -> None:
+    # OpenMP threads spin while they wait. With the default, a busy machine makes training thirty times slower.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    # Libraries make millions of objects as they load. Searching those for garbage, then and at exit, takes seconds.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if command not in COMMANDS:
@@ -51,11 +59,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"Error: {command} is not a command.\n\n{usage}", file=sys.stderr)
         return 2
 
-    # OpenMP threads spin while they wait. With the default, a busy machine makes training thirty times slower.
-    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
-    # Libraries make millions of objects as they load. Searching those for garbage, then and at exit, takes seconds.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    prepare_process()
     from windexp.cli import commands, terminal
     from windexp.errors import WindexpError
 

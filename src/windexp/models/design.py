@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from windexp.models.base import Array
+from windexp.samples.asof import mean_of_present
 from windexp.samples.features import Columns
 from windexp.samples.inputs import Windows
 from windexp.samples.relief import Rays
@@ -48,12 +49,13 @@ class Scaler(BaseModel):
 
     @classmethod
     def fitted(cls, matrix: np.ndarray) -> "Scaler":
-        sample = np.ma.masked_invalid(matrix[:: max(1, len(matrix) // 20_011)].astype(float))
-        missing = np.ma.getmaskarray(sample)
+        sample = matrix[:: max(1, len(matrix) // 20_011)]
+        missing = np.isnan(sample)
         patterns = {missing[:, i].tobytes(): i for i in np.flatnonzero(missing.mean(axis=0) > 1 - MOSTLY_PRESENT)}
-        deviation = sample.std(axis=0).filled(1)
+        mean = mean_of_present(sample.astype(float))
+        deviation = np.sqrt(mean_of_present((sample - mean) ** 2))
         return cls(
-            mean=sample.mean(axis=0).filled(0),
+            mean=np.nan_to_num(mean),
             deviation=np.where(deviation > 1e-6, deviation, 1),
             flagged=sorted(map(int, patterns.values())),
         )

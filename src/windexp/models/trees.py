@@ -117,6 +117,7 @@ class LightGBM(Corrector[TreesPart]):
             "lambda_l2": self.l2,
             "extra_trees": self.extra_trees,
             "max_bin": 63,
+            "bin_construct_sample_cnt": 10_000,
             "feature_pre_filter": False,
             "seed": self.seed,
             "deterministic": True,
