@@ -22,7 +22,7 @@ WITHOUT = {
     "the ratio-scaled first guess": ["model.first_guess=raw"],
     "the newest observations": ["model.without=[observed]"],
     "training on every hour to +72 h": ["horizon.train=scored"],
-    "four of the five networks": ["model.members=1"],
+    "two of the three networks": ["model.members=1"],
     "weight averaging": ["model.weight_averaging=0"],
     "input dropout": ["model.input_dropout=0"],
 }

@@ -1,15 +1,11 @@
 """The commands on a site's data and on its registered model."""
 
 import logging
-from typing import TYPE_CHECKING
 
 from windexp.cli import terminal
 from windexp.cli.configuration import Arguments, key_of
 from windexp.cli.stores import opened
 from windexp.errors import WindexpError
-
-if TYPE_CHECKING:
-    pass
 
 log = logging.getLogger(__name__)
 

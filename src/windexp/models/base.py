@@ -35,9 +35,8 @@ class Training:
     sizes: dict[str, int] = field(default_factory=dict)
     curve: list[CurvePoint] = field(default_factory=list)
     watch: Callable[[CurvePoint], None] = lambda point: None
-    reconstruction: np.ndarray | None = (
-        None  # of pre-training: [true or masked or rebuilt, example, sector, scale, ring]
-    )
+    # Of pre-training: [true or masked or rebuilt, example, sector, scale, ring]
+    reconstruction: np.ndarray | None = None
 
     def record(self, part: str, step: int, train_loss: float, validation_loss: float = np.nan) -> None:
         self.curve.append(CurvePoint(part, step, float(train_loss), float(validation_loss)))
