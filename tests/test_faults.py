@@ -39,7 +39,8 @@ def test_a_killed_sweep_resumes_and_its_half_written_run_is_never_selected(proje
 
 
 @pytest.mark.parametrize(
-    ("module", "function"), [("windexp.workflow.registering", "_curves"), ("windexp.tracking.registry", "Registry.announce")]
+    ("module", "function"),
+    [("windexp.workflow.registering", "_curves"), ("windexp.tracking.registry", "Registry.announce")],
 )
 def test_a_killed_selection_leaves_a_whole_champion(project, module, function):
     project.run("study", *LIGHT, "model=raw", "evaluate=false")

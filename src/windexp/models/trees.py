@@ -113,7 +113,7 @@ class LightGBM(Corrector[TreesPart]):
             "min_data_in_leaf": self.min_leaf_rows,
             "feature_fraction": self.feature_fraction,
             "bagging_fraction": self.row_fraction,
-            "bagging_freq": 1,
+            "bagging_freq": 10,  # each new draw copies the rows
             "lambda_l2": self.l2,
             "extra_trees": self.extra_trees,
             "max_bin": 63,
