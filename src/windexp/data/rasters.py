@@ -111,15 +111,17 @@ class Rasters:
             for own in blocks.groupby(list(blocks)).indices.values():
                 points, shape = near[own], np.maximum(np.round(tile.size / merged[own[0]]), 1)
                 scale = shape / tile.size
-                middle, right, up = ((values[points] * scale)[:, None, None] for values in (at, east, north))
-                cells = middle + STEPS[:, None] * right - STEPS[:, None, None] * up
-                inside = ((cells >= 0) & (cells <= shape)).all(axis=-1)
+                middle, right, up, extent = (values[points] * scale for values in (at, east, north, reach))
+                x, y = (
+                    middle[:, i, None, None] + STEPS * right[:, i, None, None] - STEPS[:, None] * up[:, i, None, None]
+                    for i in (0, 1)
+                )
+                inside = (x >= 0) & (x <= shape[0]) & (y >= 0) & (y <= shape[1])
                 if inside.any():
-                    corners = cells[:, :: SIZE - 1, :: SIZE - 1].reshape(-1, 2)
-                    first = np.maximum(np.floor(corners.min(axis=0)) - 2, 0)
-                    count = np.minimum(np.ceil(corners.max(axis=0)) + 2, shape) - first
+                    first = np.maximum(np.floor((middle - extent).min(axis=0)) - 2, 0)
+                    count = np.minimum(np.ceil((middle + extent).max(axis=0)) + 2, shape) - first
                     layers = prepare(_read(raster, Window(*(first / scale), *(count / scale)), count))
-                    coordinates = np.moveaxis(cells - first - 0.5, -1, 0)[::-1]
+                    coordinates = np.stack([y - (first[1] + 0.5), x - (first[0] + 0.5)])
                     yield points, inside, np.stack([_bilinear(layer, coordinates) for layer in layers], axis=1)
 
 
@@ -131,6 +133,8 @@ def _read(raster: rasterio.DatasetReader, window: Window, count: np.ndarray) -> 
 
 def _bilinear(values: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
     """From the neighbours that have a value."""
+    if not values.any():  # as the sea is, inland
+        return np.zeros(coordinates.shape[1:], values.dtype)
     present = ~np.isnan(values)
     total = map_coordinates(np.where(present, values, 0), coordinates, order=1, mode="nearest")
     if present.all():

@@ -151,5 +151,5 @@ def _filled(layers: np.ndarray) -> np.ndarray:
     for own in layers[:, :2]:
         if (void := np.isnan(own[0])).any():
             rows, columns = scipy.ndimage.distance_transform_edt(void, return_distances=False, return_indices=True)
-            own[:] = np.nan_to_num(own[:, rows, columns])
-    return layers
+            own[:, void] = own[:, rows[void], columns[void]]
+    return np.nan_to_num(layers, copy=False)
