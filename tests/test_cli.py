@@ -18,6 +18,8 @@ from windexp.cli.configuration import Arguments, study_jobs
         ("train model=raw,ridge", "Add -m"),
         ("train -m model.members=2,0", "model.members: input should be greater than 0"),
         ("train horizon.hours=[0]", "horizon.hours"),
+        ("study thresholds=15", "'thresholds=[15]'"),
+        ("study horizon.hours=[24", "cannot be read"),
         ("train site=files", "Add site.path=..."),
         ("train site=files site.path=nowhere", "is not a folder"),
         ("train split=dates", "split.validation_start has no value"),
@@ -110,3 +112,8 @@ def test_the_shortest_record_with_a_column_of_its_own_runs_to_a_report(project, 
     assert "which this data lacks" in project.refused(
         "forecast", "site.name=mast", "site.seed=9", "site.end=2024-02-01"
     )
+
+
+def test_a_column_name_on_the_command_line_is_plain_text():
+    config = Arguments.parse([*SITE, "site.observations.columns.wind_speed=WG 80m, Mittel (km/h)"]).config()
+    assert config.site.source.observations.columns == {"wind_speed": "WG 80m, Mittel (km/h)"}

@@ -81,3 +81,27 @@ def test_a_forecast_says_what_was_missing_and_fails_without_any_run(project, tab
     assert len(before) == 24
     assert "No weather model has a usable run" in project.refused("forecast", *SITE)
     pd.testing.assert_frame_equal(project.output("forecast.csv"), before)
+
+
+def test_retraining_keeps_the_champions_delay_and_a_worse_model_is_not_recommended(project):
+    early = dates(
+        validation_start="2024-03-15", calibration_start="2024-04-15", test_start="2024-05-01", test_end="2024-06-01"
+    )
+    project.run("study", *LIGHT, *early, "model=ridge")
+    without_delay = [setting for setting in LIGHT if "delay" not in setting]
+    printed = project.run("study", *without_delay, "split=next", "model=raw").out
+    assert project.output("selection.json")["delay_hours"] == 6
+    assert "The champion did better" in printed and "promote" not in printed
+    changed = project.run("train", *without_delay, "split=next", "model=raw", "site.delay_hours=24").err
+    assert "site.delay_hours is 24 here, and 6 for the champion" in changed
+
+
+def test_a_forecast_notices_other_units_and_names_another_weather_model(project, tables):
+    project.run("study", *LIGHT, *dates(), "model=raw", "evaluate=false")
+    replay = ["forecast", *SITE, "issue_time=2024-07-25"]
+    assert not project.run(*replay).err
+    assert "has no +48 h" in project.refused(*replay, "horizon=48h")
+    tables.observations.eval("wind_speed = wind_speed * 3.6").to_parquet(project.folder / "mast/observations.parquet")
+    assert "The observations of the last two weeks average" in project.run(*replay).err
+    tables.forecasts.assign(model="new_" + tables.forecasts.model).to_parquet(project.folder / "mast/forecasts.parquet")
+    assert "but the model was trained on sim_a" in project.refused(*replay)

@@ -44,6 +44,7 @@ def read(folder, observations, **layout):
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace("wind_speed", "Wind speed [km/h]").replace("3.5", "12.6"),
         CLEAN.replace("station,", "day,station,").replace("007,", "13.01.2025,007,"),
+        CLEAN.replace("time,", "Date,Time,").replace(" ", ","),
         CLEAN.replace("station,", "").replace("007,", ""),
     ],
 )
@@ -174,3 +175,14 @@ def test_a_run_in_local_time_keeps_its_repeated_hour(tmp_path):
     table = Files(path=tmp_path, forecasts={"timezone": "Europe/Paris", "units": "km/h"}).read().forecasts
     assert table.valid_time.dt.hour.tolist() == [23, 0, 1, 2]
     assert table.wind_speed.is_monotonic_increasing and (table.wind_gust_direction == 90).all()
+
+
+def test_forecasts_may_give_a_lead_in_place_of_the_valid_time(tmp_path):
+    read(tmp_path, CLEAN)
+    clean = Files(path=tmp_path).read().forecasts
+    file, layout = tmp_path / "forecasts.csv", {"columns": {"lead_hours": "Step (h)"}, "model": "a"}
+    file.write_text("init_time,Step (h),wind_speed\n2025-01-12,24,4")
+    pd.testing.assert_frame_equal(Files(path=tmp_path, forecasts=layout).read().forecasts, clean)
+    file.write_text("init_time,Step (h),wind_speed\n2025-01-12,,4")
+    with pytest.raises(WindexpError, match="line 2 has no usable lead_hours"):
+        Files(path=tmp_path, forecasts=layout).read()

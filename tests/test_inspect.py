@@ -26,6 +26,7 @@ def kinds(tables, change):
         ("spike", lambda t: t.assign(wind_speed=t.wind_speed.mask(t.index == 500, 45))),
         ("impossible", lambda t: t.assign(wind_gust=t.wind_gust.mask(t.index == 500, 358))),
         ("unit", lambda t: t.assign(wind_speed=t.wind_speed * 1.94 * 1.35)),
+        ("unit", lambda t: t.assign(wind_speed=t.wind_speed / 3.6)),
         ("clock", lambda t: t.assign(time=t.time + pd.Timedelta(hours=3))),
         (
             "astray",
@@ -55,3 +56,7 @@ def test_inspection_shows_coverage_and_compares_nothing_in_the_test_period(proje
     assert record["coverage_by_month"]["sim_d"]["2024-01"] == record["coverage_by_day_ahead"]["sim_c"]["4"] == 0
     assert project.output("inspect.html").count("<img") == 3
     assert "has 1 spike(s)" in project.run("train", *SITE, *dates(), "model=raw").err
+
+
+def test_inspection_says_when_no_run_reaches_the_last_horizon(project):
+    assert "short:" in project.run("inspect", *SITE, "horizon.hours=[24,300]").out

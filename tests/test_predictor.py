@@ -10,6 +10,7 @@ from windexp.data.simulated import Simulated
 from windexp.errors import WindexpError
 from windexp.models.calibration import CalibrationSettings
 from windexp.models.quantiles import quantile_columns
+from windexp.models.request import answer
 from windexp.samples.asof import AsOf, Schema
 from windexp.samples.dataset import Dataset, observed_table
 from windexp.samples.history import History
@@ -119,3 +120,10 @@ def test_what_cannot_be_forecast_is_refused(predictor, tables):
         forecast(predictor, tables, [utc("2030-01-01")])
     with pytest.raises(WindexpError, match=r"no \+99 h"):
         forecast(predictor, tables, [LATE], [99])
+
+
+def test_a_request_warns_of_observations_under_another_name(predictor, tables):
+    renamed = tables.observations.assign(station="my " + tables.observations.station)
+    request = {"observations": renamed, "forecasts": tables.forecasts, "issue_times": [LATE]}
+    with pytest.warns(UserWarning, match="is silent: it has no observations"):
+        answer(predictor, request, [24], [])

@@ -3,8 +3,10 @@ columns: # your name for each of ours; add further predictors with a leading +
   station: null
   model: null
   time: null
+  date: null # where `time` is only the time of day
   init_time: null
   valid_time: null
+  lead_hours: null # in place of valid_time
   wind_speed: null
   wind_direction: null
   wind_gust: null

@@ -8,8 +8,8 @@ defaults:
 _target_: windexp.data.files.Files
 path: ??? # a folder with observations, forecasts and, optionally, stations
 name: null # the folder's name
-delay_hours: 24 # from a run's init_time until you have it
-observation_delay_hours: 0
+delay_hours: null # from a run's init_time until you have it; by default 24, or with split=next the champion's
+observation_delay_hours: null # the same for an observation; by default 0
 station: null # for files without a station column
 height: null # of the sensor, in metres
 copernicus: # the elevation tiles that `fetch` gets where the folder has no raster

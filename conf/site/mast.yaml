@@ -5,6 +5,6 @@ defaults:
 
 _target_: windexp.data.fetched.Mast
 station: mast
-observation_delay_hours: 0
+observation_delay_hours: null # by default 0, or with split=next the champion's
 observations:
   file: ???

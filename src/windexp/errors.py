@@ -24,6 +24,8 @@ def validated(schema: type[Settings], values: Mapping[str, Any], section: str = 
                 faults.append(f"{key} is not a setting: remove it or correct its spelling")
             elif fault["type"] == "value_error":
                 faults.append(f"{key}: {fault['ctx']['error']}".removeprefix(": "))
+            elif fault["type"] in ("list_type", "tuple_type"):
+                faults.append(f"{key} is a list: put its values in brackets, as in '{key}=[{fault['input']}]'")
             else:
                 faults.append(f"{key}: {fault['msg'].lower()}, not {fault['input']!r}")
         raise WindexpError("; ".join(faults) + ".") from None

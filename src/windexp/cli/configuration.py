@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from hydra import compose, initialize_config_dir
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Glob, Override, Quote, QuotedString
-from hydra.errors import HydraException, MissingConfigException
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from yaml import YAMLError
@@ -100,7 +100,7 @@ class Arguments:
         choices = []
         with config_errors():
             for typed in self.typed:
-                parsed = OverridesParser.create().parse_override(_as_text(typed))
+                (parsed,) = OverridesParser.create().parse_overrides([_as_text(typed)])
                 if not parsed.is_sweep_override():
                     choices.append([typed])
                 elif parsed.is_discrete_sweep():
@@ -183,11 +183,11 @@ def _quoted(text: str) -> str:
 def _as_text(override: str) -> str:
     """Keep commas, quotes and `${` in a reason or a path from being read as Hydra's syntax."""
     key, _, value = override.partition("=")
-    if key_of(override) not in TEXT_KEYS or value in ("null", "true", "false", ""):
+    if (key_of(override) not in TEXT_KEYS and ".columns." not in key) or value in ("null", "true", "false", ""):
         return override
     if re.fullmatch(r"'[^']*'|\"[^\"]*\"", value):
         value = value[1:-1]
-    elif key.startswith("site.") and "," in value and not Path(value).exists():
+    elif key_of(override) in ("site.path", "site.station") and "," in value and not Path(value).exists():
         return f"{key}={','.join(map(_quoted, value.split(',')))}"
     return f"{key}={_quoted(value)}"
 
@@ -199,7 +199,7 @@ def config_errors() -> Iterator[None]:
     except MissingMandatoryValue as error:
         raise WindexpError(f"{error.full_key} has no value. Add {error.full_key}=... to the command.") from None
     except MissingConfigException as error:
-        options = f" Choose from {', '.join(error.options)}." if error.options else ""
+        options = f" Choose from {', '.join(error.options)}, or add --config-dir." if error.options else ""
         raise WindexpError(f"There is no config {error.missing_cfg_file}.{options}") from None
     except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
         if unknown := re.match(r"Could not override '([^']+)'", str(error)):
@@ -211,5 +211,11 @@ def config_errors() -> Iterator[None]:
                 f"{number[0]}. Write seed=s23 or seed.value=23, horizon=24h or 'horizon.hours=[24]'."
             ) from None
         if swept := re.match(r"Ambiguous value for argument '(.+)'", str(error)):
-            raise WindexpError(f"{swept[1]} is a sweep, which this command does not take. Give one value.") from None
+            raise WindexpError(
+                f"{swept[1]} is a sweep, which this command does not take. Give one value, or a list in brackets."
+            ) from None
+        if isinstance(error, OverrideParseException):
+            raise WindexpError(
+                f"{error.override} cannot be read. Put quotes around each value that has spaces or brackets."
+            ) from None
         raise WindexpError(" ".join(str(error).splitlines()[:2])) from None

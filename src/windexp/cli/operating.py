@@ -18,7 +18,7 @@ def forecast(arguments: Arguments) -> None:
     from windexp.workflow import forecast
 
     with opened(config) as site:
-        results.show_forecast(forecast.forecast(site), config.units)
+        results.show_forecast(forecast.forecast(site, arguments.chosen_hours(config)), config.units)
     terminal.say(f"Next, once observations have arrived: {arguments.repeated('verify')}")
 
 
@@ -77,8 +77,11 @@ def verify(arguments: Arguments) -> int:
 
     with opened(config) as site:
         verification = verify.verify(site)
-        by_station = site.split_of(site.registry.get("champion")).by_station
-    again = ("split=stations", "split.new_snapshot=true", "evaluate=false") if by_station else ("split=next",)
+        champion = site.registry.get("champion")
+        by_station, horizons = site.split_of(champion).by_station, site.selection(champion)["horizons"]
+    again = ["split=stations", "split.new_snapshot=true", "evaluate=false"] if by_station else ["split=next"]
+    if horizons != config.horizon.hours:
+        again.append(f"horizon.hours=[{','.join(map(str, horizons))}]")
     results.show_verification(verification, config.units)
     for alarm in verification.record["alarms"]:
         log.error(alarm)

@@ -71,6 +71,12 @@ def _show_verdict(metrics: words.Record, units: str) -> None:
         say("\n  ".join([question, *answers]))
 
 
+def _gains(metrics: words.Record) -> dict[str, float]:
+    """The selected model's gain in MAE over each other method."""
+    own = (g for g in metrics["gains"] if (g["method"], g["score"], g["horizon"]) == (SELECTED, "mae", "all"))
+    return {gain["against"]: gain["gain"] for gain in own}
+
+
 def show_result(published: Published, site: Site, arguments: Arguments) -> None:
     metrics, units = published.metrics, site.config.units
     if metrics["period"] == "test":
@@ -88,8 +94,10 @@ def show_result(published: Published, site: Site, arguments: Arguments) -> None:
         say(f"For places without a station: {arguments.repeated('downscale', *places)}")
     elif metrics["period"] == "validation":
         return
+    elif _gains(metrics).get("champion", 0) < 0:
+        say("The champion did better, so leave it in place.")
     elif site.registry.aliases().get("champion") != metrics["version"]:
-        say(f"Next, to put it live: {arguments.repeated('promote', 'version=' + metrics['version'], 'reason=...')}")
+        say(f"Next, to put it live: {arguments.repeated('promote', 'version=' + metrics['version'])}")
     else:
         replay = f"issue_time={pd.Timestamp(metrics['start']) + pd.Timedelta(days=1):%Y-%m-%dT%H:%MZ}"
         say(f"Next: {arguments.repeated('forecast', *[replay] * (not site.config.site.source.fetches))}")
@@ -99,8 +107,7 @@ def show_sites(studies: Sequence[Published]) -> None:
     rows = []
     for metrics in (study.metrics for study in studies):
         errors = " / ".join(f"{row['mae']:.3f}" for row in metrics["scores"] if row["method"] == SELECTED)
-        own = (g for g in metrics["gains"] if (g["method"], g["score"], g["horizon"]) == (SELECTED, "mae", "all"))
-        gains = {gain["against"]: f"{gain['gain']:.1%}" for gain in own}
+        gains = {against: f"{gain:.1%}" for against, gain in _gains(metrics).items()}
         period = _titled(metrics["period"], words.labels(metrics))
         rows.append(
             [metrics["model"], period, metrics["version"], errors, gains.get("raw", ""), gains.get("lightgbm", "")]
@@ -169,6 +176,13 @@ def show_explanation(explanation: Explanation, units: str) -> None:
     _show_pivot(_titled(title, words.labels(record)), growth.map("{:+z.3f}".format))
     if record["in_sample"]:
         say("The models were refitted on these samples, so an input that they have overfitted looks too useful.")
+    forecast, decision, factor = record["forecast"], record["decisions"][0], PER_METRE_PER_SECOND[units]
+    largest = sorted(decision["contributions"].items(), key=lambda part: -abs(part[1]))[:3]
+    say(
+        f"At {forecast['station']}, +{forecast['horizon']} h from {forecast['issue_time']}, {decision['method']} goes "
+        f"from a base of {decision['base'] * factor:.1f} to {decision['prediction'] * factor:.1f} {units}, most of all "
+        f"by {', '.join(f'{group} ({value * factor:+z.1f})' for group, value in largest)}."
+    )
     _show_files(explanation.files)
 
 
@@ -204,6 +218,8 @@ def show_verification(verification: Verification, units: str) -> None:
     )
     header = ["version", "horizon", "targets", "MAE", "raw MAE", "bias", "80% band covers"]
     show_table(_titled(title, ["simulated data"] * record["simulated"]), header, rows)
+    if not rows:
+        say("So far only hours between the scored horizons have been observed. The chart shows those.")
     if recent := record["recent"]:
         say(
             f"In the last {recent['days']} days the gain over the raw forecast was {recent['skill']['gain']:.0%} "

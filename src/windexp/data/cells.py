@@ -136,8 +136,8 @@ def _year_first(text: pd.Series, order: DateOrder | None) -> pd.Series:
             raise _fault(
                 text,
                 parts.index[0],
-                "may have the day or the month first. Set the table's date_order to day_first or "
-                "month_first, as in site.observations.date_order=day_first",
+                "may have the day or the month first. Write the year first or, for a file, set its date_order to "
+                "day_first or month_first, as in site.observations.date_order=day_first",
             )
         order = "day_first" if day_first else "month_first"
     text = text.str.replace(YEAR_LAST, r"\3-\2-\1" if order == "day_first" else r"\3-\1-\2", regex=True)

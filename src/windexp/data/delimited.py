@@ -34,7 +34,7 @@ def read_text(file: Path) -> str:
         raise WindexpError(f"{error.strerror}. Check the file's name and permissions.") from None
 
 
-def read_delimited(text: str, is_expected: Callable[[str], bool], wanted: str) -> pd.DataFrame:
+def read_delimited(text: str, is_expected: Callable[[str], bool], wanted: str, other_fix: str = "") -> pd.DataFrame:
     """Text cells under the line that has the most expected column names, indexed by line number."""
     lines = text.split("\n", MAX_TITLE_LINES)
 
@@ -45,9 +45,7 @@ def read_delimited(text: str, is_expected: Callable[[str], bool], wanted: str) -
     choices = [(line, separator) for line in range(min(len(lines), MAX_TITLE_LINES)) for separator in SEPARATORS]
     header, separator = max(choices, key=fit)
     if fit((header, separator))[0] == 0:
-        raise WindexpError(
-            f"no line names the columns {wanted}. Add such a header line, or map your own names to them."
-        )
+        raise WindexpError(f"no line names the columns {wanted}. Add such a header line{other_fix}.")
     cells = _cells("\n".join(lines[header:]), separator, header)
     names = [column_name(label) for label in cells.iloc[0].fillna("")]
     if repeated := {name for name in names if name and names.count(name) > 1}:

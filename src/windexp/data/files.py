@@ -126,7 +126,8 @@ def _read_file(file: Path, name: str, layout: Layout, height: float | None) -> p
         text, expected = read_text(file), layout.header_names(name)
         if name == "forecasts" and (file.suffix.lower() == ".json" or previous_runs.is_export(text)):
             return previous_runs.read_export(text, layout, file.stem, height)
-        table = read_delimited(text, expected.__contains__, ", ".join(expected))
+        mapping = f", or map your own names, as in site.{name}.columns.wind_speed=NAME" * (name != "stations")
+        table = read_delimited(text, expected.__contains__, ", ".join(expected), mapping)
     table = layout.apply(name, table)
     return table.assign(model=layout.model) if layout.model and "model" in KEYS[name] else table
 

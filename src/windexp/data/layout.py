@@ -12,7 +12,8 @@ from windexp.data.tables import KEYS, POSSIBLE, REQUIRED, TIME_COLUMNS
 from windexp.data.units import speed_unit, to_standard_unit
 from windexp.errors import WindexpError
 
-KNOWN_COLUMNS = {*POSSIBLE, *(key for keys in KEYS.values() for key in keys)}
+KNOWN_COLUMNS = {*POSSIBLE, "date", "lead_hours", *(key for keys in KEYS.values() for key in keys)}
+MAX_LEAD_HOURS = 10_000
 SHORT_NAMES = {"lat": "latitude", "lon": "longitude", "long": "longitude", "lng": "longitude"}
 
 
@@ -61,6 +62,10 @@ class Layout(BaseModel):
         if name == "stations" and set(POSITION).isdisjoint(plain):
             plain = {SHORT_NAMES.get(ours, ours): label for ours, label in plain.items()}
         chosen = {ours: label for ours, label in plain.items() if not mapped or ours in KNOWN_COLUMNS} | mapped
+        if {"date", "time"} <= chosen.keys():
+            day, clock = (table[label].astype(str) for label in (chosen.pop("date"), chosen["time"]))
+            if clock.str.match(r"\d\d?:\d\d").any():
+                table = table.assign(**{chosen["time"]: day + " " + clock})
         result = pd.DataFrame({ours: self._values(ours, table[label]) for ours, label in chosen.items()})
         for key in result.columns.intersection(KEYS[name]):
             if (blank := result[key].isna()).any():
@@ -73,6 +78,8 @@ class Layout(BaseModel):
                 result[column], self.date_order, self.timezone, None if column == "init_time" else series
             )
             result = result.dropna(subset=column)
+        if {"init_time", "lead_hours"} <= set(result) and "valid_time" not in result:
+            result["valid_time"] = result.init_time + _leads(result.pop("lead_hours"))
         return result
 
     def _values(self, ours: str, cells: pd.Series) -> pd.Series:
@@ -91,3 +98,10 @@ class Layout(BaseModel):
                 return cells
         cells = cells.mask(cells.isin(pd.to_numeric(pd.Series(self.missing, dtype=object), errors="coerce")))
         return to_standard_unit(cells, stated, self.units)
+
+
+def _leads(cells: pd.Series) -> pd.Series:
+    hours = cells if pd.api.types.is_numeric_dtype(cells) else pd.Series(float("nan"), cells.index)
+    if (wrong := ~hours.between(0, MAX_LEAD_HOURS)).any():
+        raise WindexpError(f"{cells.index.name} {wrong.idxmax()} has no usable lead_hours. Give a number of hours.")
+    return pd.to_timedelta(hours, unit="h")

@@ -29,6 +29,10 @@ POSSIBLE = {
     "latitude": (-90, 90),
     "longitude": (-180, 360),
 }
+OTHER_FIXES = {
+    "model": "name the weather model with site.forecasts.model=NAME",
+    "valid_time": "map it with site.forecasts.columns.valid_time=NAME, or a lead with columns.lead_hours",
+}
 STATION_VALUES = {"elevation": (-500, 9000), "height": (0.1, 1000), "fold": (-1e9, 1e9)}
 DEFAULT_SENSOR_HEIGHT = 10.0
 CHUNK_ROWS = 500_000  # work on larger tables goes in pieces, as its copies would not fit in memory
@@ -113,9 +117,10 @@ def check_table(name: str, table: pd.DataFrame) -> pd.DataFrame:
     """The table in its one canonical form: sorted by key, times in UTC, values as floats."""
     keys = KEYS[name]
     if missing := [column for column in REQUIRED[name] if column not in table]:
+        fix = OTHER_FIXES.get(missing[0], f"rename a column, or map it with site.{name}.columns.{missing[0]}=NAME")
         raise WindexpError(
             f"The {name} table lacks the column {', '.join(missing)}. It needs {', '.join(REQUIRED[name])}, "
-            f"and has {', '.join(map(str, table.columns))}. Rename a column, or map it with site.{name}.columns."
+            f"and has {', '.join(map(str, table.columns))}: {fix}."
         )
     columns = {key: _key_column(name, table[key]) for key in keys}
     for column in sorted(value_columns(table)):
@@ -190,8 +195,9 @@ def _masked(name: str, table: pd.DataFrame) -> Iterator[tuple[str, str]]:
     for column, values in table.select_dtypes("number").items():
         if (impossible := _impossible(values)).any():
             sources = table["model" if name == "forecasts" else "station"][impossible].to_numpy()
+            hint = ". If they are in another unit, put it in the header, in brackets" * bool(
+                impossible.sum() > values.count() / 2
+            )
             for source, own in values[impossible].groupby(sources):
-                yield (
-                    str(source),
-                    f"has {len(own):,} impossible {column} value(s), such as {max(own, key=abs):g}: they are masked",
-                )
+                text = f"has {len(own):,} impossible {column} value(s), such as {max(own, key=abs):g}"
+                yield str(source), f"{text}: they are masked{hint}"

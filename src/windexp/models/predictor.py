@@ -12,6 +12,7 @@ from windexp.data.tables import Tables
 from windexp.errors import WindexpError
 from windexp.models.base import Forecaster, Quantiles, physical
 from windexp.models.calibration import Calibration, CalibrationSettings, adapted_shifts, misses, shifted
+from windexp.models.input_checks import SpeedRanges
 from windexp.models.predictions import predictions_table
 from windexp.models.probe import Probe
 from windexp.samples.asof import AsOf, Schema
@@ -54,6 +55,7 @@ class Predictor(BaseModel):
     tables: Schema
     stations: list[dict[str, Any]]
     scored_horizons: list[int]
+    usual_speeds: SpeedRanges
     fitted_until: int  # errors of earlier issue hours are training errors, and would make the bands too narrow
     calibration: CalibrationSettings
     members: dict[str, dict[str, Any]]
@@ -94,11 +96,22 @@ class Predictor(BaseModel):
         rows = Rows.from_codes(np.unique(Rows.product(station, issue, horizons or self.horizons).codes))
         rows = rows[Inputs(history, rows).has_bulletin]
         if not len(rows):
-            raise WindexpError(
-                f"No weather model has a usable run for the issue time {issues.issue_time.min():%Y-%m-%d %H:%M} UTC. "
-                f"Supply a run that reaches past it and started at least {self.tables.delay_hours:g} h before it."
-            )
+            raise WindexpError(self._why_no_run(forecasts, issues.issue_time.min()))
         return self.predict(history, rows, methods)
+
+    def _why_no_run(self, forecasts: pd.DataFrame, issue_time: pd.Timestamp) -> str:
+        known = forecasts[forecasts.model.isin(self.tables.weather_models)]
+        if known.empty and len(forecasts):
+            return (
+                f"The forecasts are of {', '.join(forecasts.model.unique()[:5])}, but the model was trained on "
+                f"{', '.join(self.tables.weather_models)}. Name the weather models as in training."
+            )
+        newest = f" The newest run is of {known.init_time.max():%Y-%m-%d %H:%M} UTC." if len(known) else ""
+        return (
+            f"No weather model has a usable run for the issue time {issue_time:%Y-%m-%d %H:%M} UTC.{newest} Choose "
+            f"another issue_time, or supply a run that reaches past it and started {self.tables.delay_hours:g} h or "
+            "more before it."
+        )
 
     def probe(self, observations: pd.DataFrame, forecasts: pd.DataFrame, keys: pd.DataFrame) -> Probe:
         return Probe(self, self._history(observations, forecasts, keys), keys)

@@ -15,7 +15,7 @@ from windexp.models.predictor import SELECTED
 from windexp.report.canvas import BLUE, GREY, INK, Canvas, legend_below, png, styled
 from windexp.samples.relief import RINGS, SECTORS
 
-MAX_MAPS, MAX_ARROWS = 4, 150
+MAX_MAPS, MAX_ARROWS, MAX_LABELS = 4, 150, 15
 
 
 def wind_map(canvas: Canvas, table: pd.DataFrame, stations: pd.DataFrame, grid: Grid | None, footnote: str) -> Figure:
@@ -35,6 +35,12 @@ def wind_map(canvas: Canvas, table: pd.DataFrame, stations: pd.DataFrame, grid: 
             panel.scatter(rows.longitude, rows.latitude, 45, rows.wind_speed * canvas.factor, norm=scale)
             panel.update_datalim(rows[["longitude", "latitude"]].mean().to_numpy() + np.array([[-0.01], [0.01]]))
             panel.margins(0.15)
+            for row in rows.itertuples() if len(rows) <= MAX_LABELS else ():
+                label, place = (
+                    f"{row.station[:20]}: {row.wind_speed * canvas.factor:.1f}",
+                    (row.longitude, row.latitude),
+                )
+                panel.annotate(label, place, (0, 11), textcoords="offset points", ha="center", size=7)
             arrows = rows.iloc[:: len(rows) // MAX_ARROWS + 1]
         panel.set(xlim=panel.get_xlim(), ylim=panel.get_ylim())
         if "wind_direction" in arrows and len(arrows):
@@ -65,7 +71,12 @@ def wind_map(canvas: Canvas, table: pd.DataFrame, stations: pd.DataFrame, grid: 
         panel.grid(False)
         panel.ticklabel_format(useOffset=False)
         panel.locator_params(nbins=4)
-    figure.supxlabel(textwrap.fill(f"Degrees east and north. Triangles are stations. {footnote}", 150), size=8)
+    figure.supxlabel(
+        textwrap.fill(
+            f"Degrees east and north. Triangles are stations. Each map has its own colour scale. {footnote}", 150
+        ),
+        size=8,
+    )
     return figure
 
 

@@ -14,8 +14,7 @@ from windexp.samples.split import Periods
 
 SPIKE_JUMP = 15.0  # m/s above the readings around it
 STUCK_IN_WIND_HOURS = 12
-UNIT_FACTORS = {"km/h": 3.6, "knots": 1.94}
-UNIT_TOLERANCE = 0.15
+LEAST_FACTORS = {"km/h": 2.8, "knots": 1.67}  # below the units' own, as a site need not match its forecast
 MIN_PAIRS = 24 * 14
 MAX_SHIFT = 12
 STRETCH_DAYS = 14
@@ -80,14 +79,10 @@ def _unit(observed: pd.Series, forecast: pd.Series) -> Iterator[tuple[str, str]]
     both = observed.notna() & forecast.notna()
     if both.sum() < MIN_PAIRS or not (ratio := observed[both].sum() / max(forecast[both].sum(), 1)):
         return
-    for unit, factor in UNIT_FACTORS.items():
-        if abs(abs(np.log(ratio)) - np.log(factor)) < UNIT_TOLERANCE:
-            cause = (
-                f"the observations are in {unit}"
-                if ratio > 1
-                else f"the sensor is sheltered, or the forecasts are in {unit}"
-            )
-            yield "unit", f"reads {ratio:.2f} times the forecast: perhaps {cause}"
+    factor = max(ratio, 1 / ratio)
+    if unit := next((unit for unit, least in LEAST_FACTORS.items() if factor > least), None):
+        cause = "the observations are" if ratio > 1 else "the sensor is sheltered, or the forecasts are"
+        yield "unit", f"reads {ratio:.2f} times the forecast: perhaps {cause} in {unit}"
 
 
 def _clock(observed: pd.Series, forecast: pd.Series) -> Iterator[tuple[str, str]]:

@@ -20,6 +20,7 @@ from windexp.samples.split import Split, UtcTime
 from windexp.verification.comparison import Question
 
 RESERVED_NAMES = ("selected", "champion", "blend")
+DELAYS = ("delay_hours", "observation_delay_hours")
 
 
 def digest(value: object) -> str:
@@ -57,6 +58,11 @@ class SiteConfig(Plugin):
     name: Name | None = None
     delay_hours: float = Field(24, ge=0, le=240)
     observation_delay_hours: float = Field(0, ge=0, le=240)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_unset(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in values.items() if key not in DELAYS or value is not None}
 
     @cached_property
     def source(self) -> Source:

@@ -3,18 +3,17 @@
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from windexp.data.tables import Tables
 from windexp.data.wind import PER_METRE_PER_SECOND
 from windexp.errors import WindexpError
+from windexp.models.input_checks import input_notes
 from windexp.models.predictions import KEYS, with_probabilities
 from windexp.models.predictor import SELECTED
 from windexp.progress import progress
-from windexp.samples.asof import FILL_HOURS
-from windexp.samples.hours import HOUR, hour_of
+from windexp.samples.hours import hour_of
 from windexp.tracking.forecast_log import ForecastLog
 from windexp.tracking.registry import Version
 from windexp.verification.comparison import records
@@ -23,7 +22,6 @@ from windexp.workflow.site import Site, read_source, try_to_fetch
 
 log = logging.getLogger(__name__)
 
-STALE_HOURS = 24
 FILES = ("forecast.csv", "forecast.json", "forecast.png")
 
 
@@ -47,7 +45,8 @@ def current_inputs(site: Site, version: Version) -> tuple[Tables, pd.Timestamp, 
     return read_source(config), issue_time, faults
 
 
-def forecast(site: Site) -> Forecast:
+def forecast(site: Site, wanted: list[int] | None = None) -> Forecast:
+    """Every hour that the model serves, which has to include the `wanted` ones."""
     config = site.config
     check_output(config.output_folder)
     version = site.registry.get(config.version or "champion")
@@ -60,10 +59,14 @@ def forecast(site: Site) -> Forecast:
             f"{version} is for {', '.join(issues.station[:3])}, which this data lacks. Give `forecast` the "
             "site of its study."
         )
+    if beyond := set(wanted or ()) - set(model.predictor.horizons):
+        raise WindexpError(f"{version} has no +{min(beyond)} h. Leave the horizon out, or run a study with it.")
     methods = [method for method in (SELECTED, "raw") if method in model.predictor.methods]
     forecasts = model.forecast(tables.observations, tables.forecasts, issues, (), methods)
     table, raw = forecasts[SELECTED], forecasts.get("raw", forecasts[SELECTED].head(0))
-    missing += _missing_inputs(tables, model.predictor, table, issue_time)
+    missing += input_notes(model.predictor, tables.observations, tables.forecasts, issues.station, issue_time)
+    if unreached := len(issues) * len(model.predictor.horizons) - len(table):
+        missing.append(f"No published run reaches {unreached} of the hours, which are left out.")
     for line in missing:
         log.warning(line)
     logged = table.merge(raw[[*KEYS, "wind_speed"]].rename(columns={"wind_speed": "raw_wind_speed"}), how="left")
@@ -72,39 +75,6 @@ def forecast(site: Site) -> Forecast:
     table = with_probabilities(table, config.thresholds, PER_METRE_PER_SECOND[config.units])
     _write(site, version, table, missing)
     return Forecast(version, table, [config.output_folder / name for name in FILES])
-
-
-def _missing_inputs(tables: Tables, predictor: Any, table: pd.DataFrame, issue_time: pd.Timestamp) -> list[str]:
-    schema, missing = predictor.tables, []
-    stations = [station["station"] for station in predictor.stations]
-    published = issue_time - schema.delay_hours * HOUR
-    runs = tables.forecasts.dropna(subset="wind_speed")
-    runs = runs[(runs.init_time <= published) & (runs.valid_time > issue_time)]
-    newest_runs = runs.groupby("model").init_time.max()
-    for model in schema.weather_models:
-        if model not in newest_runs:
-            missing.append(f"The weather model {model} is missing.")
-        elif newest_runs[model] <= published - STALE_HOURS * HOUR:
-            missing.append(
-                f"The weather model {model} is late: its newest run is of {newest_runs[model]:%Y-%m-%d %H:%M} UTC."
-            )
-    expected = issue_time - schema.observation_delay_hours * HOUR
-    observations = tables.observations.dropna(subset="wind_speed")
-    newest = observations[observations.time <= expected].groupby("station").time.max()
-    for station in stations if schema.reads_observations else ():
-        if station not in newest:
-            missing.append(f"The station {station} is silent: it has no observations.")
-        elif newest[station] < expected - FILL_HOURS * HOUR:
-            missing.append(f"The station {station} is silent since {newest[station]:%Y-%m-%d %H:%M} UTC.")
-    for name, variables in (
-        ("observations", schema.observed * schema.reads_observations),
-        ("forecasts", schema.forecast),
-    ):
-        if lacking := [variable for variable in variables if variable not in getattr(tables, name)]:
-            missing.append(f"The {name} lack {', '.join(lacking)}.")
-    if unreached := len(stations) * len(predictor.horizons) - len(table):
-        missing.append(f"No published run reaches {unreached} of the hours, which are left out.")
-    return missing
 
 
 def _write(site: Site, version: Version, table: pd.DataFrame, missing: list[str]) -> None:

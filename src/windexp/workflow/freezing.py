@@ -5,6 +5,7 @@ import pandas as pd
 
 from windexp.models.base import Forecaster
 from windexp.models.calibration import LEARNED_MEDIAN_SHARE, Calibration, CalibrationSettings, fixed_shifts, misses
+from windexp.models.input_checks import usual_speeds
 from windexp.models.predictions import KEYS, SPEEDS, averaged, predictions_table
 from windexp.models.predictor import SELECTED, Members, Predictor, Recipe
 from windexp.models.quantiles import quantile_columns
@@ -65,6 +66,7 @@ def freeze(dataset: Dataset, ranking: Ranking, settings: CalibrationSettings, si
         tables=dataset.asof.schema,
         stations=dataset.asof.stations.reset_index().to_dict("records"),
         scored_horizons=list(ranking.entries),
+        usual_speeds=usual_speeds(dataset.history, dataset.split.hours("calibration")[1]),
         fitted_until=dataset.split.hours("refit")[1],
         calibration=settings.model_copy(
             update={"adaptive": settings.adaptive and dataset.asof.schema.reads_observations}

@@ -8,6 +8,7 @@ import pandas as pd
 
 from windexp.data.tables import Tables
 from windexp.errors import WindexpError
+from windexp.samples.hours import HOUR
 from windexp.tracking.store import Store, store_exists
 from windexp.verification.faults import Suspicion, find_faults
 from windexp.workflow.config import Config
@@ -34,7 +35,7 @@ def inspect(config: Config) -> Inspection:
     if not splits or config.split.kind in ("dates", "stations"):
         with suppress(WindexpError):
             splits.append(new_split(config, history))
-    suspicions = find_faults(tables, history, splits)
+    suspicions = find_faults(tables, history, splits) + _short_runs(tables, config)
     by_month, by_lead = _coverage(tables)
     record = {
         "format": 1,
@@ -51,6 +52,17 @@ def inspect(config: Config) -> Inspection:
         (folder / "inspect.html").write_text(page, encoding="utf-8")
     files = [config.output_folder / name for name in ("inspect.html", "inspect.json")]
     return Inspection(by_month, by_lead, suspicions, source.simulated, files)
+
+
+def _short_runs(tables: Tables, config: Config) -> list[Suspicion]:
+    leads = (tables.forecasts.valid_time - tables.forecasts.init_time).groupby(tables.forecasts.model).max()
+    delay = config.site.delay_hours
+    if (reach := leads.max() / HOUR - delay) >= max(config.horizon.hours):
+        return []
+    text = (
+        f"reaches only +{reach:g} h after site.delay_hours={delay:g}: give the study 'horizon.hours=[...]' up to that"
+    )
+    return [Suspicion("short", leads.idxmax(), text)]
 
 
 def _coverage(tables: Tables) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -34,6 +34,13 @@ def _points(file: Path) -> pd.DataFrame:
     points = read_table(file.parent, "stations", Layout(file=file.name), None)
     if not 0 < len(points) <= MAX_PLACES:
         raise WindexpError(f"{file} has {len(points):,} points. Give 1 to {MAX_PLACES:,} at a time.")
+    if (
+        "station" not in points
+        and "name" in points
+        and points.name.dtype == "str"
+        and points.name.nunique() == len(points)
+    ):
+        points["station"] = points.name
     names = points.station.astype(str) if "station" in points else "point-" + (points.index + 1).astype(str)
     points = check_table("stations", points.assign(station=names)).set_index("station").loc[names]
     points = points.reset_index(names="station")

@@ -1,5 +1,6 @@
 """A site in its store, and its source."""
 
+import logging
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +18,9 @@ from windexp.tracking.registry import Registry, Version
 from windexp.tracking.runs import Runs
 from windexp.tracking.splits import PinnedSplit, Splits
 from windexp.tracking.store import Store
-from windexp.workflow.config import Config
+from windexp.workflow.config import DELAYS, Config
+
+log = logging.getLogger(__name__)
 
 SELECTION = "selection.json"
 MEANING_SETTINGS = ("units", "timezone", "date_order", "missing", "height", "sea", "utc_offset_hours")
@@ -59,6 +62,18 @@ class Site:
                     f"{version} was trained with site.{key}={value}. Give that setting again, or the one that "
                     "is right by now."
                 )
+
+    def follow_champions_delays(self) -> None:
+        """A retraining keeps each that is not set. With another, the two would not be compared on the same inputs."""
+        if "champion" not in self.registry.aliases():
+            return
+        champion, own = self.selection(self.registry.get("champion")), self.config.site
+        for key in (key for key in DELAYS if champion[key] != getattr(own, key)):
+            if self.config.split.kind == "next" and key not in own.model_fields_set:
+                setattr(own, key, champion[key])
+                log.info(f"Keeping the champion's site.{key}={champion[key]:g}.")
+            else:
+                log.warning(f"site.{key} is {getattr(own, key):g} here, and {champion[key]:g} for the champion.")
 
     def declare_if_seen(self, pinned: PinnedSplit) -> None:
         if seen := self.config.split.seen_before:

@@ -53,6 +53,7 @@ def start_study(config: Config, horizons: Sequence[int]) -> Study:
         source.fetch(config.site.delay_hours)
     current = read_source(config)
     site = Site(config, Store(create=True))
+    site.follow_champions_delays()
     pinned = applicable_split(site, by_station=config.split.kind == "stations")
     stale = pinned and config.split.new_snapshot and pinned.snapshot != current.fingerprint
     if config.split.kind == "next" and (split := next_split(site, current)):
@@ -70,6 +71,7 @@ def start_study(config: Config, horizons: Sequence[int]) -> Study:
 
 def resume_study(site: Site) -> Study:
     """For selection, which needs the snapshot but not the source."""
+    site.follow_champions_delays()
     if (pinned := applicable_split(site, by_station=True)) is None:
         raise WindexpError(
             f"There are no runs to select from for the site {site.name} on this split. "

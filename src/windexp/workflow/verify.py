@@ -78,6 +78,10 @@ def _verifiable(site: Site) -> pd.DataFrame:
     hourly = hourly.assign(valid_time=to_times(hourly.epoch_hour), observed_wind_speed=hourly.wind_speed)
     hourly = hourly[hourly.valid_time <= observations.time.max()][["station", "valid_time", "observed_wind_speed"]]
     table = table[table.out_of_sample].merge(hourly).dropna(subset=["observed_wind_speed", "raw_wind_speed"])
+    if table.empty:
+        raise WindexpError(
+            "No issued forecast has an observation to be scored on yet. Verify again when more has arrived."
+        )
     for span, openers in tests_and_openers(site.ledger.entries()):
         inside = table.station.isin(span.stations) & table.valid_time.between(span.start, span.end, inclusive="left")
         # Replaying an opened test with another version would be a second look at it.
@@ -88,9 +92,7 @@ def _verifiable(site: Site) -> pd.DataFrame:
             )
             table = table[~hidden]
     if table.empty:
-        raise WindexpError(
-            "No issued forecast has an observation to be scored on yet. Verify again when more has arrived."
-        )
+        raise WindexpError("No issued forecast is left to score. Issue some after the test period, or evaluate it.")
     return table
 
 
