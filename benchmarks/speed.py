@@ -77,9 +77,11 @@ def lines(shared: Path, peers_python: str) -> Iterator[Line]:
     with tempfile.TemporaryDirectory() as scratch:
         yield "The default study / the same fit", windexp(scratch, "study", *site)[0], lstm, 1.0
         yield "A forecast from eight years / from the least", *forecast_seconds(scratch, folder), 2
-    sweep = in_new_store(["train", "-m", *site, *(f"{group}={','.join(own)}" for group, own in SWEEP.items())])
+    sweep = ["train", "-m", *site, *(f"{group}={','.join(own)}" for group, own in SWEEP.items())]
     jobs = product(*([f"{group}={option}" for option in own] for group, own in SWEEP.items()))
-    yield "A 12-job sweep / 12 calls", sweep, in_new_store(*(["train", *site, *job] for job in jobs)), 0.4
+    calls = in_new_store(*(["train", *site, *job] for job in jobs))
+    yield "A 12-job sweep in one process / 12 calls", in_new_store(sweep), calls, 0.4
+    yield "The sweep with joblib / 12 calls", in_new_store([*sweep, "hydra/launcher=joblib"]), calls, 0.4
     imports = python_seconds("-c", "import torch, lightning, mlflow")
     for words in (["--help"], ["train", "model.hiden=3"], ["train", "model.members=0"]):
         yield f"{' '.join(words)} / the imports", python_seconds("-m", "windexp", *words), imports, 0.2
