@@ -1,6 +1,7 @@
 """Tuning, backtests and the experiment presets."""
 
 import pandas as pd
+import pytest
 from helpers import LIGHT, SITE, dates, utc
 
 TINY = ["model.max_trees=10", "model.max_epochs=1", "model.epoch_rows=512"]
@@ -15,7 +16,7 @@ def test_tuning_resumes_prunes_and_hands_its_best_to_selection(project):
     assert {trial.data.tags["windexp.outcome"] for trial in trials} == {"COMPLETE", "PRUNED"}
     project.run("select", *LIGHT, *dates())
     ranked = [row["mae"] for row in project.output("selection.json")["ranking"] if row["family"] == "lightgbm"]
-    assert min(ranked) == min(trial.data.metrics.get("val_mae", 9) for trial in trials)
+    assert min(ranked) == pytest.approx(min(trial.data.metrics.get("val_mae", 9) for trial in trials), rel=1e-12)
 
 
 def test_tuning_keeps_to_a_time_budget(project):
