@@ -87,6 +87,8 @@ def test_a_short_outage_is_ridden_out_and_a_long_one_is_named(server, colleague,
     before = len(project.runs("train"))
     job = project.start("train", f"site.name=outage{code}", "site.seed=3", "site.end=2024-06-01", "horizon=24h")
     wait_until(lambda: len(project.runs("train")) > before)
+    # Once its config is stored the job only fits. MLflow would not retry an answer that broke off half-way.
+    wait_until(lambda: project.client.list_artifacts(project.runs("train")[-1].info.run_id))
     server.stop()
     try:
         if code:
