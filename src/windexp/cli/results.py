@@ -71,12 +71,6 @@ def _show_verdict(metrics: words.Record, units: str) -> None:
         say("\n  ".join([question, *answers]))
 
 
-def _gains(metrics: words.Record) -> dict[str, float]:
-    """The selected model's gain in MAE over each other method."""
-    own = (g for g in metrics["gains"] if (g["method"], g["score"], g["horizon"]) == (SELECTED, "mae", "all"))
-    return {gain["against"]: gain["gain"] for gain in own}
-
-
 def show_result(published: Published, site: Site, arguments: Arguments) -> None:
     metrics, units = published.metrics, site.config.units
     if metrics["period"] == "test":
@@ -94,7 +88,7 @@ def show_result(published: Published, site: Site, arguments: Arguments) -> None:
         say(f"For places without a station: {arguments.repeated('downscale', *places)}")
     elif metrics["period"] == "validation":
         return
-    elif _gains(metrics).get("champion", 0) < 0:
+    elif (over_champion := words.overall_gains(metrics).get("champion")) and over_champion["gain"] < 0:
         say("The champion did better, so leave it in place.")
     elif site.registry.aliases().get("champion") != metrics["version"]:
         say(f"Next, to put it live: {arguments.repeated('promote', 'version=' + metrics['version'])}")
@@ -107,7 +101,7 @@ def show_sites(studies: Sequence[Published]) -> None:
     rows = []
     for metrics in (study.metrics for study in studies):
         errors = " / ".join(f"{row['mae']:.3f}" for row in metrics["scores"] if row["method"] == SELECTED)
-        gains = {against: f"{gain:.1%}" for against, gain in _gains(metrics).items()}
+        gains = {against: f"{gain['gain']:.1%}" for against, gain in words.overall_gains(metrics).items()}
         period = _titled(metrics["period"], words.labels(metrics))
         rows.append(
             [metrics["model"], period, metrics["version"], errors, gains.get("raw", ""), gains.get("lightgbm", "")]

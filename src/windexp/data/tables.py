@@ -195,9 +195,8 @@ def _masked(name: str, table: pd.DataFrame) -> Iterator[tuple[str, str]]:
     for column, values in table.select_dtypes("number").items():
         if (impossible := _impossible(values)).any():
             sources = table["model" if name == "forecasts" else "station"][impossible].to_numpy()
-            hint = ". If they are in another unit, put it in the header, in brackets" * bool(
-                impossible.sum() > values.count() / 2
-            )
+            mostly = impossible.sum() > values.count() / 2
+            hint = ". If they are in another unit, put it in the header, in brackets" if mostly else ""
             for source, own in values[impossible].groupby(sources):
                 text = f"has {len(own):,} impossible {column} value(s), such as {max(own, key=abs):g}"
                 yield str(source), f"{text}: they are masked{hint}"

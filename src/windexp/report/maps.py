@@ -36,10 +36,8 @@ def wind_map(canvas: Canvas, table: pd.DataFrame, stations: pd.DataFrame, grid: 
             panel.update_datalim(rows[["longitude", "latitude"]].mean().to_numpy() + np.array([[-0.01], [0.01]]))
             panel.margins(0.15)
             for row in rows.itertuples() if len(rows) <= MAX_LABELS else ():
-                label, place = (
-                    f"{row.station[:20]}: {row.wind_speed * canvas.factor:.1f}",
-                    (row.longitude, row.latitude),
-                )
+                label = f"{row.station[:20]}: {row.wind_speed * canvas.factor:.1f}"
+                place = row.longitude, row.latitude
                 panel.annotate(label, place, (0, 11), textcoords="offset points", ha="center", size=7)
             arrows = rows.iloc[:: len(rows) // MAX_ARROWS + 1]
         panel.set(xlim=panel.get_xlim(), ylim=panel.get_ylim())

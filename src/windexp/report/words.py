@@ -31,15 +31,17 @@ def compared(gain: Record) -> str:
     return f"{abs(gain['gain']):.1%} {side} that of {name} (95% interval {low:.1%} to {high:.1%}{doubt})"
 
 
+def overall_gains(metrics: Record) -> dict[str, Record]:
+    """The selected model's gain in MAE at all horizons together, by the method that it is compared with."""
+    own = (g for g in metrics["gains"] if (g["method"], g["score"], g["horizon"]) == (SELECTED, "mae", "all"))
+    return {gain["against"]: gain for gain in own}
+
+
 def verdict(metrics: Record, units: str) -> str:
     own = [row for row in metrics["scores"] if row["method"] == SELECTED]
     errors = " / ".join(f"{row['mae'] * PER_METRE_PER_SECOND[units]:.2f}" for row in own)
     horizons = " / ".join(f"+{row['horizon']}" for row in own)
-    comparisons = [
-        compared(gain)
-        for gain in metrics["gains"]
-        if (gain["method"], gain["score"], gain["horizon"]) == (SELECTED, "mae", "all") and gain["against"] in NAMES
-    ]
+    comparisons = [compared(gain) for against, gain in overall_gains(metrics).items() if against in NAMES]
     where = "the backtest" if metrics["period"] == "backtest" else f"the {metrics['period']} period"
     if metrics.get("retrospective"):
         where = "a retrospective look at the test period"
