@@ -31,7 +31,7 @@ SEEDS = ("seed=s11", "seed=s23")
 
 def ablate(folder: Path) -> dict[str, str]:
     config = Arguments.parse(site_arguments(folder)).config()
-    dataset = Dataset(history_of(config.site.source.read(), config), config.split.dates())
+    dataset = Dataset(history_of(config.site.source.read(), config, config.split.dates()), config.split.dates())
     observed = observed_table(dataset.samples("validation", config.horizon.hours))
 
     def predictions(*overrides: str) -> list[pd.DataFrame]:

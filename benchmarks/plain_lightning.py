@@ -66,7 +66,10 @@ def validation_error(network, batches):
 def compare(site: list[str]) -> tuple[float, float, str]:
     """Seconds of each, and how their errors compare. One that never gets there is timed to its best error."""
     config = Arguments.parse([*site, "model=bilstm"]).config()
-    dataset, model = Dataset(history_of(config.site.source.read(), config), config.split.dates()), config.job.build()
+    dataset, model = (
+        Dataset(history_of(config.site.source.read(), config, config.split.dates()), config.split.dates()),
+        config.job.build(),
+    )
     samples = dataset.samples("train", config.horizon.offered), dataset.samples("validation", config.horizon.hours)
     for own in samples:
         own.inputs.past, own.inputs.future  # noqa: B018  (both loops get their features for free)

@@ -59,8 +59,8 @@ def small_job(*overrides):
 
 def station_dataset(tables, *overrides):
     config = Arguments.parse(["site=simulated_terrain", "split=stations", "split.folds=3", *overrides]).config()
-    history = history_of(tables, config, by_station=True)
-    return Dataset(history, new_split(config, history))
+    split = new_split(config, tables)
+    return Dataset(history_of(tables, config, split), split)
 
 
 class Result(NamedTuple):

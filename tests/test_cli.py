@@ -30,6 +30,8 @@ from windexp.cli.configuration import Arguments, study_jobs
         ("study --bogus", "key=value"),
         ("select", "There is no store here"),
         ("ui", "There is no store here"),
+        ("train model.without=[terain]", "no input's name starts with 'terain'"),
+        ("study site.exclude=[2024-13]", "write 2024-13 as 2025-01-10/2025-01-31"),
         ("stduy", "not a command"),
     ],
 )
@@ -97,7 +99,7 @@ def test_a_users_own_model_and_config_folder_reach_the_registered_model(project)
     assert project.output("selection.json")["winners"] == {"24": "damped"}
 
     with (project.folder / "damped.py").open("a") as file:
-        file.write("# changed\n")
+        file.write("CHANGED = True\n")
     assert "1 trained by other code" in finished(project.start("select", *LIGHT))
     (project.folder / "damped.py").unlink()
     assert "version 1" in finished(project.start("forecast", *SITE, "issue_time=2024-07-01"))

@@ -35,7 +35,8 @@ def test_the_whole_cycle_on_the_simulated_site(project):
 
     retrain = ["study", *until("2024-08-01"), *QUICK, "model=ridge", "split=next"]
     retrain.remove("model=raw_rescaled")
-    project.run(*retrain)
+    assert "times its usual speed" in dropped.err and "The test stays closed" in project.refused(*retrain)
+    project.run(*retrain, "site.accept=2024-06-12/..")
     metrics = project.output("metrics.json", OUT)
     assert metrics["start"].startswith("2024-06-01") and not metrics["retrospective"]
     assert "`windexp verify` had scored" in " ".join(metrics["notes"])
@@ -62,12 +63,6 @@ def test_verification_shows_no_score_on_an_unopened_test(project):
     issue(project, [*SITE, "version=2"], "2024-07-01", 1)
     assert "not been opened for their version" in project.run("verify", *SITE).out
     assert {row["version"] for row in project.output("verify.json")["scores"]} == {"1"}
-
-
-def test_a_forecast_needs_the_units_of_its_study(project):
-    project.run("study", *LIGHT, "model=raw", "evaluate=false", "site.observations.units=knots")
-    assert "site.observations.units=knots" in project.refused("forecast", *SITE, "issue_time=2024-07-01")
-    project.run("forecast", *SITE, "issue_time=2024-07-01", "site.observations.units=knots")
 
 
 def test_a_forecast_says_what_was_missing_and_fails_without_any_run(project, tables):
@@ -102,6 +97,6 @@ def test_a_forecast_notices_other_units_and_names_another_weather_model(project,
     assert not project.run(*replay).err
     assert "has no +48 h" in project.refused(*replay, "horizon=48h")
     tables.observations.eval("wind_speed = wind_speed * 3.6").to_parquet(project.folder / "mast/observations.parquet")
-    assert "The observations of the last two weeks average" in project.run(*replay).err
+    assert "times its usual speed" in project.run(*replay).err
     tables.forecasts.assign(model="new_" + tables.forecasts.model).to_parquet(project.folder / "mast/forecasts.parquet")
     assert "but the model was trained on sim_a" in project.refused(*replay)

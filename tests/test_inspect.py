@@ -1,8 +1,12 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import SITE, dates
 
+from windexp.data.quality.assessment import QualityRules, learn_references
+from windexp.data.quality.faults import LAST_HOUR
 from windexp.data.tables import Tables
 from windexp.samples.asof import AsOf, Schema
 from windexp.samples.history import History
@@ -15,7 +19,10 @@ def within(rows, start, end):
 
 def kinds(tables, change):
     changed = Tables.checked(change(tables.observations), tables.forecasts, tables.stations)
-    return {suspicion.kind for suspicion in find_faults(changed, History(AsOf(changed, Schema.of(changed, 6, 0))), [])}
+    history = History(
+        AsOf(changed, Schema.of(changed, 6, 0, quality=learn_references(changed, QualityRules(), 6, LAST_HOUR)))
+    )
+    return {suspicion.kind for suspicion in find_faults(changed, history, [])}
 
 
 @pytest.mark.parametrize(
@@ -44,7 +51,7 @@ def test_sound_data_raises_no_suspicion(tables):
     assert kinds(tables, lambda t: t) == set()
 
 
-def test_inspection_shows_coverage_and_compares_nothing_in_the_test_period(project, tables):
+def test_inspection_shows_coverage_and_only_the_dates_of_a_disagreement_in_the_test_period(project, tables):
     rows = tables.observations
     speeds = rows.wind_speed.mask(rows.time >= "2024-06-20", 3 + np.sin(rows.index.to_series())).mask(
         rows.index == 9, 50
@@ -52,7 +59,10 @@ def test_inspection_shows_coverage_and_compares_nothing_in_the_test_period(proje
     rows.assign(wind_speed=speeds).to_parquet(project.folder / "mast/observations.parquet")
     assert "Coverage by lead" in project.run("inspect", *SITE, *dates()).out
     record = project.output("inspect.json")
-    assert [suspicion["kind"] for suspicion in record["suspicions"]] == ["spike"]
+    assert [suspicion["kind"] for suspicion in record["suspicions"]] == ["spike", "astray"]
+    assert re.fullmatch(
+        r"does not follow the forecasts from about 2024-06-\d\d to 2024-07-31", record["suspicions"][1]["text"]
+    )
     assert record["coverage_by_month"]["sim_d"]["2024-01"] == record["coverage_by_day_ahead"]["sim_c"]["4"] == 0
     assert project.output("inspect.html").count("<img") == 3
     assert "has 1 spike(s)" in project.run("train", *SITE, *dates(), "model=raw").err

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from tampering import published_later, tampered
 
 from windexp.cli.configuration import Arguments
+from windexp.data.hours import to_times
 from windexp.errors import WindexpError
 from windexp.models.base import Forecaster, Training
 from windexp.models.quantiles import MEDIAN
 from windexp.samples.asof import AsOf, Schema
 from windexp.samples.dataset import Dataset
 from windexp.samples.history import History
-from windexp.samples.hours import to_times
 from windexp.samples.inputs import Inputs
 from windexp.samples.rows import Rows
 from windexp.workflow.fitting import fit_job, refit_job
@@ -112,7 +112,7 @@ def test_learned_models_beat_the_raw_forecast_after_a_refit(dataset, model):
     if "max_epochs" in job.model.settings:
         job.model.max_epochs = 12
     samples = dataset.samples("calibration", [24])
-    predicted = refit_job(dataset, job, fit_job(dataset, job).sizes).predict(samples.inputs)["wind_speed"][:, MEDIAN]
+    predicted = refit_job(dataset, job, fit_job(dataset, job)).predict(samples.inputs)["wind_speed"][:, MEDIAN]
     errors = [
         np.abs(speed - samples.targets["wind_speed"]).mean() for speed in (predicted, samples.inputs.raw("wind_speed"))
     ]
@@ -125,7 +125,7 @@ def test_seeds_differ_and_a_refit_keeps_the_frozen_size(dataset, model):
     fits = [fit_job(dataset, job) for job in jobs]
     assert not fits[0].validation.equals(fits[1].validation)
     sizes = [dict.fromkeys(fits[0].sizes, size) for size in (1, 1, 2)]
-    saved = [json.dumps(refit_job(dataset, jobs[0], size).save()) for size in sizes]
+    saved = [json.dumps(refit_job(dataset, jobs[0], replace(fits[0], sizes=size)).save()) for size in sizes]
     assert saved[0] == saved[1] != saved[2]
 
 

@@ -53,7 +53,7 @@ def predictor(dataset, ranking):
 
 def forecast(predictor, tables, times, horizons=(), method="selected", stations=slice(0, 1)):
     issues = tables.stations[["station"]][stations].merge(pd.DataFrame({"issue_time": times}), how="cross")
-    return predictor.forecast(tables.observations, tables.forecasts, issues, horizons, [method])[method]
+    return predictor.forecast(tables.observations, tables.forecasts, issues, horizons, [method]).predictions[method]
 
 
 def assert_same(first, second):

@@ -5,12 +5,12 @@ from helpers import SPLIT, utc
 from hypothesis import given
 from hypothesis import strategies as st
 
+from windexp.data.hours import hour_of
 from windexp.data.tables import Tables
 from windexp.errors import WindexpError
 from windexp.samples.asof import MAX_RUN_AGE_HOURS, AsOf, Schema
 from windexp.samples.dataset import Dataset, usable_hours
 from windexp.samples.history import History
-from windexp.samples.hours import hour_of
 from windexp.samples.inputs import Inputs
 from windexp.samples.rows import Rows
 from windexp.samples.split import Split
@@ -44,9 +44,9 @@ def inputs(history, issue, horizons):
 @given(st.sets(st.integers(0, 200), min_size=1), st.integers(0, 48), st.integers(0, 150))
 def test_the_lookup_finds_the_newest_published_run(half_hours, delay_half_hours, issue):
     inits, delay, valid = [n / 2 for n in half_hours], delay_half_hours / 2, 200
-    history = site([("a", init, valid, init / 10) for init in inits], delay=delay)
+    history = site([("a", init, valid, 10 + init / 100) for init in inits], delay=delay)
     usable = [init for init in inits if init + delay <= issue]
-    expected = max(usable) / 10 if usable else np.nan
+    expected = 10 + max(usable) / 100 if usable else np.nan
     assert inputs(history, issue, [valid - issue]).raw("wind_speed") == pytest.approx([expected], nan_ok=True)
 
 
@@ -113,7 +113,10 @@ def test_a_derived_split_leaves_targets_in_every_period(dataset):
         Split.derived(hours[:500])
 
 
-def test_a_stuck_sensor_is_hidden_from_inputs_only_once_it_has_been_stuck_for_a_day():
-    history = site([("a", 0, 60, 2.0)], [(hour, 3.0) for hour in range(40)] + [(40, 5.0)])
-    assert [inputs(history, issue, [1]).past["observed:missing"][0] for issue in (5, 23, 24, 39, 40)] == [0, 0, 1, 1, 0]
-    assert history.asof.truth("wind_speed", np.array([0]), np.array([ZERO + 30])).tolist() == [3]
+def test_a_stuck_sensor_is_an_input_until_it_is_known_to_be_stuck_and_is_never_a_target():
+    history = site([("a", 0, 60, 2.0)], [(hour, 0.0) for hour in range(40)] + [(40, 5.0)])
+    assert [inputs(history, issue, [1]).past["observed:missing"][0] for issue in (5, 22, 23, 39, 40)] == [0, 0, 1, 1, 0]
+    lags = [inputs(history, issue, [1]).past["observed:wind_speed:lag6"][0] for issue in (22, 23)]
+    assert lags == pytest.approx([0, np.nan], nan_ok=True)
+    targets = history.asof.truth("wind_speed", np.array([0]), ZERO + np.array([0, 30, 40]))
+    assert targets == pytest.approx([np.nan, np.nan, 5], nan_ok=True)

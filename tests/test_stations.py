@@ -66,8 +66,7 @@ def test_a_held_out_stations_observations_change_no_forecast(hills, model):
     changed = hills.observations.assign(wind_speed=hills.observations.wind_speed.mask(held_out, lambda s: 30 - s))
     other = station_dataset(replace(hills, observations=changed))
     first, second = (
-        refit_job(own, job, fit_job(own, job).sizes).predict(own.samples("test", [24]).inputs)
-        for own in (dataset, other)
+        refit_job(own, job, fit_job(own, job)).predict(own.samples("test", [24]).inputs) for own in (dataset, other)
     )
     assert np.array_equal(first["wind_speed"], second["wind_speed"])
 

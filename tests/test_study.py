@@ -123,7 +123,7 @@ model.predict(rows, params={{"horizons": [24, 48, 72], "thresholds": [5.0]}}).to
 def test_the_model_holds_no_pickle(done):
     (folder,) = (done.folder / "mlruns").glob("artifacts/*/*/artifacts/model")
     assert not [file for file in folder.rglob("*") if file.suffix in (".pkl", ".pt", ".pth", ".joblib")]
-    assert json.loads((folder / "artifacts" / "predictor.json").read_text())["format"] == 1
+    assert json.loads((folder / "artifacts" / "predictor.json").read_text())["format"] == 2
 
 
 def test_the_scripts_work_beside_select_py(done):

@@ -22,7 +22,7 @@ def checked(tables, **changes):
     [
         ({"observations": lambda t: t.drop(columns="wind_speed")}, "lacks the column wind_speed"),
         ({"forecasts": lambda t: t.drop(columns="init_time")}, "lacks the column init_time"),
-        ({"observations": lambda t: pd.concat([t, t.head(1)])}, "1 duplicate key"),
+        ({"observations": lambda t: pd.concat([t, t.assign(wind_speed=1.234)])}, "with different values"),
         ({"observations": lambda t: t.assign(wind_speed="calm")}, "holds text"),
         ({"observations": lambda t: t.assign(wind_speed=np.nan)}, "no wind_speed values"),
         ({"observations": lambda t: t.assign(time=t.time.mask(t.index == 3))}, "have no time"),
@@ -39,7 +39,9 @@ def test_a_broken_table_is_refused_by_name(tables, changes, message):
 def test_impossible_values_are_masked_and_counted(tables):
     result = checked(tables, observations=lambda t: t.assign(wind_speed=t.wind_speed.mask(t.index < 2, -999)))
     assert result.observations.wind_speed[:2].isna().all()
-    assert result.masked == (("simulated-0-0", "has 2 impossible wind_speed value(s), such as -999: they are masked"),)
+    assert list(map(str, result.omissions)) == [
+        "simulated-0-0 has 2 impossible wind_speed value(s), such as -999: they are masked."
+    ]
 
 
 def test_the_fingerprint_follows_the_values_and_not_their_layout(tables):

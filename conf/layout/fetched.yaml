@@ -10,3 +10,5 @@ latitude: null # by default the provider's
 longitude: null
 height: 10 # of the sensor, in metres; chooses the forecast's wind level
 delay_hours: 24
+exclude: null # days whose observations are wrong, as [2025-01-10/2025-01-31]; remembered once given
+accept: null # days whose data is right although it looks wrong

@@ -5,6 +5,6 @@ defaults:
 
 _target_: windexp.data.fetched.Mast
 station: mast
-observation_delay_hours: null # by default 0, or with split=next the champion's
+observation_delay_hours: null # by default the champion's, or else 0
 observations:
   file: ???

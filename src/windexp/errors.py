@@ -1,6 +1,8 @@
 """The one error that users see without a traceback."""
 
+import tempfile
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -29,3 +31,19 @@ def validated(schema: type[Settings], values: Mapping[str, Any], section: str = 
             else:
                 faults.append(f"{key}: {fault['msg'].lower()}, not {fault['input']!r}")
         raise WindexpError("; ".join(faults) + ".") from None
+
+
+def check_format(found: object, current: int, what: str) -> int:
+    """The version of a stored format, which may be any up to the current one."""
+    if int(str(found)) > current:
+        raise WindexpError(f"{what} was written by a later windexp. Upgrade to read it.")
+    return int(str(found))
+
+
+def check_writable(folder: Path, fix: str) -> None:
+    """Before any work is done for a folder, which need not exist yet."""
+    try:
+        existing = next(entry for entry in (folder.absolute(), *folder.absolute().parents) if entry.exists())
+        tempfile.TemporaryFile(dir=existing).close()
+    except OSError as error:
+        raise WindexpError(f"Cannot write to {folder} ({error.strerror}). {fix}.") from None

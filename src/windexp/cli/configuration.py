@@ -36,6 +36,7 @@ TEXT_KEYS = (
     "downscale.points",
     "explain.station",
 )
+RULING_KEYS = ("site.exclude", "site.accept")
 JOB_GROUPS = ("model", "horizon", "seed")
 
 
@@ -90,6 +91,9 @@ class Arguments:
             values: Any = OmegaConf.to_container(self.compose(), resolve=True, throw_on_missing=True)
         from windexp.workflow.config import Config
 
+        values["site"]["typed"] = [
+            key.removeprefix("site.") for key in map(key_of, self.typed) if key.startswith("site.")
+        ]
         config = validated(Config, values)
         config.site.label  # noqa: B018  (checks the source's settings)
         config.split.dates()
@@ -183,6 +187,9 @@ def _quoted(text: str) -> str:
 def _as_text(override: str) -> str:
     """Keep commas, quotes and `${` in a reason or a path from being read as Hydra's syntax."""
     key, _, value = override.partition("=")
+    if key_of(override) in RULING_KEYS and value:  # every site takes them, whether or not its file lists them
+        listed = value if value.startswith("[") or value == "null" else f"[{value}]"
+        return f"++{key_of(override)}={listed}"
     if (key_of(override) not in TEXT_KEYS and ".columns." not in key) or value in ("null", "true", "false", ""):
         return override
     if re.fullmatch(r"'[^']*'|\"[^\"]*\"", value):

@@ -19,7 +19,7 @@ COMMANDS = {
     "forecast": "Forecast with the champion",
     "downscale": "Forecast at points or in a box where nothing is measured",
     "explain": "Show what the models rely on, and how one forecast adds up",
-    "verify": "Score the issued forecasts; exits with 3 if skill or coverage has dropped",
+    "verify": "Score the issued forecasts; exits with 3 if skill or coverage has dropped, or a sensor fails",
     "promote": "Make a version the champion, or roll back to one",
     "migrate": "Copy the local store's splits, opened tests and champions to MLFLOW_TRACKING_URI",
     "ui": "Open the MLflow UI on the store; takes the options of `mlflow server`",
@@ -69,8 +69,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except KeyboardInterrupt:
             logging.getLogger(__name__).error("Interrupted. Repeat the command to go on: finished runs are kept.")
             return 130
-        except WindexpError as error:
+        except (WindexpError, OSError) as error:
             if os.environ.get("WINDEXP_DEBUG"):
                 raise
-            logging.getLogger(__name__).error(error)
+            fix = (
+                ". Check its permissions and the free space, then repeat the command."
+                if isinstance(error, OSError)
+                else ""
+            )
+            logging.getLogger(__name__).error(f"{error}{fix}")
             return 1

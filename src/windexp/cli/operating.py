@@ -17,7 +17,7 @@ def forecast(arguments: Arguments) -> None:
     from windexp.cli import results
     from windexp.workflow import forecast
 
-    with opened(config) as site:
+    with opened(config, config.version or "champion") as site:
         results.show_forecast(forecast.forecast(site, arguments.chosen_hours(config)), config.units)
     terminal.say(f"Next, once observations have arrived: {arguments.repeated('verify')}")
 
@@ -27,7 +27,7 @@ def downscale(arguments: Arguments) -> None:
     from windexp.cli import results
     from windexp.workflow import downscale
 
-    with opened(config) as site:
+    with opened(config, config.version or "champion") as site:
         results.show_downscaled(downscale.downscale(site, arguments.chosen_hours(config)), config.units)
 
 
@@ -38,13 +38,18 @@ def explain(arguments: Arguments) -> None:
     from windexp.cli import results
     from windexp.workflow import explain
 
-    with opened(config) as site:
+    with opened(config, config.version or "champion") as site:
         results.show_explanation(explain.explain(site), config.units)
 
 
 def fetch(arguments: Arguments) -> None:
     for own in arguments.by_site():
         config = own.config()
+        from windexp.tracking.store import store_exists
+
+        if store_exists():
+            with opened(config) as site:
+                config = site.config
         source = config.site.source
         if not source.fetch_terrain() and not source.fetches:
             raise WindexpError("This site has nothing to fetch. Choose site=meteofrance, airport, mast or network.")
@@ -75,7 +80,7 @@ def verify(arguments: Arguments) -> int:
     from windexp.cli import results
     from windexp.workflow import verify
 
-    with opened(config) as site:
+    with opened(config, "champion") as site:
         verification = verify.verify(site)
         champion = site.registry.get("champion")
         by_station, horizons = site.split_of(champion).by_station, site.selection(champion)["horizons"]

@@ -7,6 +7,7 @@ import pandas as pd
 
 from windexp.cli.configuration import Arguments
 from windexp.cli.terminal import say, show_table
+from windexp.data.quality.left_out import LeftOut
 from windexp.data.wind import PER_METRE_PER_SECOND
 from windexp.models.predictor import SELECTED
 from windexp.report import words
@@ -67,6 +68,8 @@ def _show_scores(metrics: words.Record, units: str) -> None:
 
 def _show_verdict(metrics: words.Record, units: str) -> None:
     say(words.verdict(metrics, units), style="bold")
+    if left_out := words.left_out(metrics):
+        say(left_out)
     for question, answers in words.answers_by_question(metrics).items():
         say("\n  ".join([question, *answers]))
 
@@ -212,8 +215,10 @@ def show_verification(verification: Verification, units: str) -> None:
     )
     header = ["version", "horizon", "targets", "MAE", "raw MAE", "bias", "80% band covers"]
     show_table(_titled(title, ["simulated data"] * record["simulated"]), header, rows)
-    if not rows:
+    if not rows and record["forecasts"]:
         say("So far only hours between the scored horizons have been observed. The chart shows those.")
+    if left_out := LeftOut(**record["left_out"]).sentence():
+        say(left_out)
     if recent := record["recent"]:
         say(
             f"In the last {recent['days']} days the gain over the raw forecast was {recent['skill']['gain']:.0%} "

@@ -17,12 +17,12 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def opened(config: "Config") -> Iterator["Site"]:
+def opened(config: "Config", version: str | None = None, for_training: bool = False) -> Iterator["Site"]:
     from windexp.tracking.store import Store, store_errors
-    from windexp.workflow.site import Site
+    from windexp.workflow.recognition import open_site
 
     with store_errors():
-        yield Site(config, Store())
+        yield open_site(config, Store(), version, for_training)
 
 
 def migrate(arguments: Arguments) -> None:

@@ -29,12 +29,15 @@ def study(arguments: Arguments) -> None:
     published: list[Published] = []
     failed: list[str] = []
     for own, config, jobs in plans_with_jobs:
-        if len(plans) > 1 and config.output:
-            config.output /= config.site.label
         horizons = scored_hours(jobs)
         with _going_on(config.site.label, failed, len(plans) > 1), store_errors():
             outputs.check_output(config.output_folder)
             current = start_study(config, horizons)
+            config = current.site.config
+            if len(plans) > 1 and config.output:
+                config.output /= config.site.label
+            if config.evaluate:
+                evaluate.check_before_training(current)
             failed += (own_failures := train_all(current, jobs, own))
             if own_failures and config.evaluate:
                 log.warning(
@@ -112,7 +115,7 @@ def select(arguments: Arguments) -> None:
     from windexp.workflow.study import resume_study
 
     outputs.check_output(config.output_folder)
-    with opened(config) as current:
+    with opened(config, for_training=True) as current:
         selection = select.select(resume_study(current), arguments.chosen_hours(config))
         results.show_selection(selection)
         evaluation = evaluate.stored_evaluation(current, selection.version)
@@ -125,7 +128,7 @@ def evaluate(arguments: Arguments) -> None:
     from windexp.workflow import evaluate, outputs
 
     outputs.check_output(config.output_folder)
-    with opened(config) as site:
+    with opened(config, config.version) as site:
         version = evaluate.newest_selection(site)
         results.show_result(outputs.publish(site, version, evaluate.evaluate(site, version)), site, arguments)
 

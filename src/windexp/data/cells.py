@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import numpy as np
 import pandas as pd
 
+from windexp.data.omissions import Omission, are_few
 from windexp.errors import WindexpError
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ def looks_numeric(cells: pd.Series) -> bool:
     )
 
 
-def parse_numbers(cells: pd.Series) -> pd.Series:
+def parse_numbers(cells: pd.Series, omissions: list[Omission] | None = None) -> pd.Series:
     text = cells.str.replace("\N{MINUS SIGN}", "-").str.replace("[ '\N{NBSP}\N{NARROW NO-BREAK SPACE}]", "", regex=True)
     with_comma = text[text.str.contains(",", na=False)]
     if text.str.contains(r",\d{3}\.", na=False).any():
@@ -44,15 +45,38 @@ def parse_numbers(cells: pd.Series) -> pd.Series:
     try:
         return text.astype(float)
     except ValueError:
-        unreadable = pd.to_numeric(text, errors="coerce").isna() & cells.notna()
-        raise _fault(cells, unreadable.idxmax(), "is not a number. Correct it or leave the cell empty") from None
+        numbers = pd.to_numeric(text, errors="coerce").astype(float)
+    unreadable = numbers.isna() & cells.notna()
+    # A word such as ERR is no misread number, so a logger may write it for weeks. A calm is not a gap, though.
+    words = unreadable & ~cells.str.contains(r"(?i)\d|calm", na=False)
+    suspect = (unreadable & ~words).sum() if words.sum() < cells.count() / 2 else unreadable.sum()
+    skip_or_refuse(cells, unreadable, "is not a number", "Correct it or leave the cell empty", omissions, suspect)
+    return numbers
 
 
-def parse_directions(cells: pd.Series) -> pd.Series:
+def skip_or_refuse(
+    cells: pd.Series,
+    bad: pd.Series,
+    problem: str,
+    fix: str,
+    omissions: list[Omission] | None,
+    suspect: int | None = None,
+) -> None:
+    """Count the bad cells if there is a list to count them in and few are `suspect`, which by default all are."""
+    first = bad.idxmax()
+    if omissions is None or not are_few(bad.sum() if suspect is None else suspect, len(cells)):
+        raise _fault(cells, first, f"{problem}. {fix}")
+    where = f"{str(cells[first])[:40]!r} in {cells.index.name or 'row'} {first}"
+    text = f"has {bad.sum():,} unreadable {cells.name} value(s), first {where}: they are skipped"
+    omissions.append(Omission("unreadable", "", int(bad.sum()), text))
+
+
+def parse_directions(cells: pd.Series, omissions: list[Omission] | None = None) -> pd.Series:
     """Degrees, or compass points."""
     points = cells.str.upper()
     degrees = points.map({point: str(22.5 * index) for index, point in enumerate(COMPASS)})
-    return parse_numbers(degrees.fillna(cells.str.removesuffix("°")).mask(points.isin(NO_DIRECTION)).astype("str"))
+    text = degrees.fillna(cells.str.removesuffix("°")).mask(points.isin(NO_DIRECTION)).astype("str")
+    return parse_numbers(text, omissions)
 
 
 def time_zone(name: str | None) -> tzinfo:
@@ -66,7 +90,11 @@ def time_zone(name: str | None) -> tzinfo:
 
 
 def parse_times(
-    cells: pd.Series, order: DateOrder | None = None, zone: str | None = None, series: pd.Series | None = None
+    cells: pd.Series,
+    order: DateOrder | None = None,
+    zone: str | None = None,
+    series: pd.Series | None = None,
+    omissions: list[Omission] | None = None,
 ) -> pd.Series:
     """UTC timestamps. A time without an offset is in `zone`, or else in UTC.
 
@@ -74,9 +102,16 @@ def parse_times(
     """
     if pd.api.types.is_datetime64_any_dtype(cells):
         return cells if cells.dt.tz else _from_local(cells, zone, series)
-    times = _as_if_utc(cells, order)
-    local = ~cells.astype(str).str.contains(WITH_OFFSET, na=False) if zone else None
+    times = _as_if_utc(cells, order, omissions)
+    local = lack_a_zone(cells) if zone else None
     return times if local is None else times.mask(local, _from_local(times.dt.tz_localize(None)[local], zone, series))
+
+
+def lack_a_zone(cells: pd.Series) -> pd.Series:
+    """Which of the times, as timestamps or as text, do not say their offset."""
+    if pd.api.types.is_datetime64_any_dtype(cells):
+        return cells.notna() & (cells.dt.tz is None)
+    return cells.notna() & ~cells.astype(str).str.contains(WITH_OFFSET, na=False)
 
 
 def _from_local(times: pd.Series, zone: str | None, series: pd.Series | None) -> pd.Series:
@@ -105,7 +140,7 @@ def _from_local(times: pd.Series, zone: str | None, series: pd.Series | None) ->
     return first.mask(is_later, second).mask(alone)
 
 
-def _as_if_utc(cells: pd.Series, order: DateOrder | None) -> pd.Series:
+def _as_if_utc(cells: pd.Series, order: DateOrder | None, omissions: list[Omission] | None) -> pd.Series:
     distinct = cells.dropna().drop_duplicates()
     text = distinct.astype(str).str.replace(YEAR_FIRST, r"\1-\2-\3", regex=True)
     text = _year_first(text.str.replace(COMPACT, r"\1\2\3T\4", regex=True), order)
@@ -119,7 +154,8 @@ def _as_if_utc(cells: pd.Series, order: DateOrder | None) -> pd.Series:
         with warnings.catch_warnings(action="ignore"):
             times = times.fillna(pd.to_datetime(text[spelled_out], format="mixed", utc=True, errors="coerce"))
     if times.isna().any():
-        raise _fault(cells, times.isna().idxmax(), "is not a time that can be read. Write it as 2025-01-31 14:00")
+        unreadable = cells.isin(distinct[times.isna()])
+        skip_or_refuse(cells, unreadable, "is not a time that can be read", "Write it as 2025-01-31 14:00", omissions)
     times = pd.DatetimeIndex(times + pd.to_timedelta(closes_day.astype(int), unit="D"))
     return pd.Series(times.take(pd.Index(distinct).get_indexer(cells), fill_value=pd.NaT), cells.index, name=cells.name)
 

@@ -8,10 +8,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from windexp.data.omissions import Omission, are_few
 from windexp.errors import WindexpError
 
 SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 200
+COMPARED_LINES, LEAST_COMPARED_LINES = 50, 10
 MISSING_MARKS = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "--")
 
 
@@ -34,8 +36,17 @@ def read_text(file: Path) -> str:
         raise WindexpError(f"{error.strerror}. Check the file's name and permissions.") from None
 
 
-def read_delimited(text: str, is_expected: Callable[[str], bool], wanted: str, other_fix: str = "") -> pd.DataFrame:
-    """Text cells under the line that has the most expected column names, indexed by line number."""
+def read_delimited(
+    text: str,
+    is_expected: Callable[[str], bool],
+    wanted: str,
+    other_fix: str = "",
+    omissions: list[Omission] | None = None,
+) -> pd.DataFrame:
+    """Text cells under the line that has the most expected column names, indexed by line number.
+
+    Given `omissions` to count them in, a few broken lines are left out.
+    """
     lines = text.split("\n", MAX_TITLE_LINES)
 
     def fit(choice: tuple[int, str]) -> tuple[int, int]:
@@ -46,7 +57,10 @@ def read_delimited(text: str, is_expected: Callable[[str], bool], wanted: str, o
     header, separator = max(choices, key=fit)
     if fit((header, separator))[0] == 0:
         raise WindexpError(f"no line names the columns {wanted}. Add such a header line{other_fix}.")
-    cells = _cells("\n".join(lines[header:]), separator, header)
+    body = "\n".join(lines[header:])
+    if omissions is not None:
+        body = _without_half_written_end(body, separator, omissions)
+    cells = _cells(body, separator, header, omissions)
     names = [column_name(label) for label in cells.iloc[0].fillna("")]
     if repeated := {name for name in names if name and names.count(name) > 1}:
         raise WindexpError(f"the column {min(repeated)} stands twice in the header. Rename or remove one.")
@@ -56,7 +70,37 @@ def read_delimited(text: str, is_expected: Callable[[str], bool], wanted: str, o
     return rows.apply(lambda column: column.mask(column.str.lower().isin(MISSING_MARKS))) if len(rows) else rows
 
 
-def _cells(text: str, separator: str, lines_above: int) -> pd.DataFrame:
+def _without_half_written_end(text: str, separator: str, omissions: list[Omission]) -> str:
+    """A last line with no line end is still being written if it has less than the lines before it all have."""
+    lines = text.rsplit("\n", COMPARED_LINES + 1)[1:]
+    if len(lines) <= LEAST_COMPARED_LINES or not lines[-1].strip():
+        return text
+    *earlier, last = (next(csv.reader([line], delimiter=separator), []) for line in lines)
+    if not (earlier := [cells for cells in earlier if cells]):
+        return text
+    lacks_cells = len(last) < min(map(len, earlier))
+    decimals = re.compile(r"\d[.,]\d")
+    lacks_decimals = all(decimals.search(cells[-1]) for cells in earlier) and re.fullmatch(r"-?\d+[.,]?", last[-1])
+    if not (lacks_cells or lacks_decimals or last[-1] != last[-1].rstrip("\0")):
+        return text
+    omissions.append(Omission("unreadable", "", 1, "ends in 1 half-written line: it is skipped"))
+    return text.rpartition("\n")[0]
+
+
+def _without_long_lines(text: str, separator: str, omissions: list[Omission]) -> str:
+    """Lines with more cells than the header, as when a logger restarts in mid-line, become blank if they are few."""
+    lines = text.split("\n")
+    widths = [len(next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])) for line in lines]
+    long = [number for number, width in enumerate(widths) if width > widths[0]]
+    if not long or not are_few(len(long), len(lines)):
+        return text
+    omissions.append(
+        Omission("unreadable", "", len(long), f"has {len(long)} line(s) with too many cells: they are skipped")
+    )
+    return "\n".join("" if width > widths[0] else line for line, width in zip(lines, widths, strict=True))
+
+
+def _cells(text: str, separator: str, lines_above: int, omissions: list[Omission] | None) -> pd.DataFrame:
     try:
         cells = pd.read_csv(
             io.StringIO("\n" * lines_above + text),
@@ -69,6 +113,8 @@ def _cells(text: str, separator: str, lines_above: int) -> pd.DataFrame:
             skipinitialspace=True,
         )
     except pd.errors.ParserError as error:
+        if omissions is not None:
+            return _cells(_without_long_lines(text, separator, omissions), separator, lines_above, None)
         cause = str(error).split("C error: ")[-1].strip()
         raise WindexpError(
             f"{cause}. Give each row the header's columns, and quote cells with a {separator!r}."

@@ -11,9 +11,11 @@ from pydantic import Field
 
 from windexp.data.files import read_table
 from windexp.data.layout import Layout
+from windexp.data.omissions import Omission
 from windexp.data.providers.archive import Archive
 from windexp.data.providers.http import Patience
 from windexp.data.providers.open_meteo import CREDIT, OpenMeteo
+from windexp.data.publication import marked_as_previous_runs
 from windexp.data.source import Source
 from windexp.data.tables import DEFAULT_SENSOR_HEIGHT, Tables
 from windexp.errors import WindexpError
@@ -91,20 +93,19 @@ class Fetched(Source):
                 raise fault
             archive.set_mark("complete", self._wanted())
 
-    def read_observations(self, archive: Archive) -> pd.DataFrame | None:
+    def read_observations(self, archive: Archive, omissions: list[Omission]) -> pd.DataFrame | None:
         return archive.table("observations")
 
     def read(self) -> Tables:
-        archive = self._archive()
-        observations, forecasts = self.read_observations(archive), archive.table("forecasts")
+        archive, omissions = self._archive(), list[Omission]()
+        observations, forecasts = self.read_observations(archive, omissions), archive.table("forecasts")
         if observations is None or forecasts is None:
             lacking = "observations" if observations is None else "forecasts"
             raise WindexpError(
                 f"{self.folder} holds no {lacking}. Run `windexp fetch`, and check the station and its models."
             )
-        return Tables.checked(
-            observations, forecasts[forecasts.model.isin(self.open_meteo.models)], archive.table("stations")
-        )
+        forecasts = marked_as_previous_runs(forecasts[forecasts.model.isin(self.open_meteo.models)])
+        return Tables.checked(observations, forecasts, archive.table("stations"), omissions)
 
 
 class Mast(Fetched):
@@ -112,11 +113,15 @@ class Mast(Fetched):
 
     observations: Layout
 
-    def fetch_observations(self, archive: Archive) -> None:
-        self.read_observations(archive)
+    @property
+    def local_timezone(self) -> str | None:
+        return self.observations.timezone if self.observations.is_local else None
 
-    def read_observations(self, archive: Archive) -> pd.DataFrame:
-        table = read_table(Path.cwd(), "observations", self.observations, None)
+    def fetch_observations(self, archive: Archive) -> None:
+        self.read_observations(archive, [])
+
+    def read_observations(self, archive: Archive, omissions: list[Omission]) -> pd.DataFrame:
+        table = read_table(Path.cwd(), "observations", self.observations, None, omissions)
         if "station" in table and table.station.nunique() > 1:
             table = table[table.station == self.station]
         return table.assign(station=self.station)

@@ -11,6 +11,7 @@ import pyarrow
 from windexp.data import previous_runs
 from windexp.data.delimited import column_name, read_delimited, read_text
 from windexp.data.layout import Layout
+from windexp.data.omissions import Omission
 from windexp.data.providers.copernicus import CREDIT, PREFIX, Copernicus
 from windexp.data.providers.http import Patience
 from windexp.data.source import Source
@@ -22,9 +23,10 @@ SUFFIXES = (".parquet", ".csv", ".json")
 
 
 class Files(Source):
-    locating_settings: ClassVar[set[str]] = {"path", "copernicus", "http"}
+    locating_settings: ClassVar[set[str]] = {"path", "folder_name", "copernicus", "http"}
 
     path: Path
+    folder_name: str | None = None  # in place of the folder's own, where another site's folder has that
     station: str | None = None  # for files without a station column
     height: float | None = None
     observations: Layout = Layout()
@@ -38,7 +40,14 @@ class Files(Source):
         return self.path.expanduser()
 
     def default_name(self) -> str:
-        return self.folder.resolve().name
+        return self.folder_name or self.location().name
+
+    def location(self) -> Path:
+        return self.folder.resolve()
+
+    @property
+    def local_timezone(self) -> str | None:
+        return next((layout.timezone for layout in (self.observations, self.forecasts) if layout.is_local), None)
 
     @property
     def credits(self) -> tuple[str, ...]:
@@ -57,14 +66,15 @@ class Files(Source):
     def listed_stations(self) -> pd.DataFrame:
         return check_table("stations", read_table(self.path, "stations", Layout(), None))
 
-    def read_forecasts(self, height: float | None) -> pd.DataFrame:
-        return read_table(self.path, "forecasts", self.forecasts, height)
+    def read_forecasts(self, height: float | None, omissions: list[Omission]) -> pd.DataFrame:
+        return read_table(self.path, "forecasts", self.forecasts, height, omissions)
 
     def read(self) -> Tables:
-        observations = read_table(self.path, "observations", self.observations, self.height)
+        omissions: list[Omission] = []
+        observations = read_table(self.path, "observations", self.observations, self.height, omissions)
         stations = read_table(self.path, "stations", Layout(), None) if find_files(self.path, "stations") else None
         height = self.height or (stations.height.max() if stations is not None and "height" in stations else None)
-        forecasts = self.read_forecasts(height)
+        forecasts = self.read_forecasts(height, omissions)
         tables = [table for table in (stations, observations, forecasts) if table is not None]
         if any("station" not in table for table in tables):
             for table in tables:
@@ -73,7 +83,7 @@ class Files(Source):
         if stations is None:
             stations = pd.DataFrame({"station": pd.concat([observations.station, forecasts.station]).dropna().unique()})
         stations = stations.assign(height=self.height) if self.height else stations
-        return self.with_terrain(Tables.checked(observations, forecasts, stations))
+        return self.with_terrain(Tables.checked(observations, forecasts, stations, omissions))
 
     def _only_station(self, tables: list[pd.DataFrame]) -> str:
         named = {str(name) for table in tables if "station" in table for name in table.station.dropna().unique()}
@@ -98,14 +108,20 @@ def find_files(folder: Path, name: str, pattern: str | None = None) -> list[Path
     return files
 
 
-def read_table(folder: Path, name: str, layout: Layout, height: float | None) -> pd.DataFrame:
+def read_table(
+    folder: Path, name: str, layout: Layout, height: float | None, omissions: list[Omission] | None = None
+) -> pd.DataFrame:
+    """Given `omissions` to count them in, a few bad rows and cells are left out. Otherwise they are refused."""
     if not (files := find_files(folder, name, layout.file)):
         wanted = layout.file or f"{name}.parquet or {name}.csv"
         raise WindexpError(f"{folder} has no {wanted}. Add it, or name your file with site.{name}.file.")
     parts = []
     for file in files:
+        skipped: list[Omission] = []
         with naming(file):
-            parts.append(_read_file(file, name, layout, height))
+            parts.append(_read_file(file, name, layout, height, None if omissions is None else skipped))
+        if omissions is not None:
+            omissions += [omission._replace(subject=file.name) for omission in skipped]
     table = pd.concat(parts, ignore_index=True)
     # Exports of adjoining periods often share their first and last rows.
     return table.drop_duplicates() if len(parts) > 1 else table
@@ -119,16 +135,18 @@ def naming(file: Path) -> Iterator[None]:
         raise WindexpError(f"{file}: {error}") from None
 
 
-def _read_file(file: Path, name: str, layout: Layout, height: float | None) -> pd.DataFrame:
+def _read_file(
+    file: Path, name: str, layout: Layout, height: float | None, omissions: list[Omission] | None
+) -> pd.DataFrame:
     if file.suffix.lower() == ".parquet":
         table = _read_parquet(file)
     else:
         text, expected = read_text(file), layout.header_names(name)
         if name == "forecasts" and (file.suffix.lower() == ".json" or previous_runs.is_export(text)):
-            return previous_runs.read_export(text, layout, file.stem, height)
+            return previous_runs.read_export(text, layout, file.stem, height, omissions)
         mapping = f", or map your own names, as in site.{name}.columns.wind_speed=NAME" * (name != "stations")
-        table = read_delimited(text, expected.__contains__, ", ".join(expected), mapping)
-    table = layout.apply(name, table)
+        table = read_delimited(text, expected.__contains__, ", ".join(expected), mapping, omissions)
+    table = layout.apply(name, table, omissions)
     return table.assign(model=layout.model) if layout.model and "model" in KEYS[name] else table
 
 

@@ -1,18 +1,28 @@
 """How a user's file maps to a table: its columns, units, time zone and missing-value marks."""
 
+from datetime import datetime
 from typing import Any
 
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, field_validator
 
-from windexp.data.cells import DateOrder, looks_numeric, parse_directions, parse_numbers, parse_times, time_zone
+from windexp.data import publication
+from windexp.data.cells import (
+    DateOrder,
+    looks_numeric,
+    parse_directions,
+    parse_numbers,
+    parse_times,
+    time_zone,
+)
 from windexp.data.delimited import column_name, split_unit
+from windexp.data.omissions import Omission, are_few
 from windexp.data.places import POSITION
 from windexp.data.tables import KEYS, POSSIBLE, REQUIRED, TIME_COLUMNS
 from windexp.data.units import speed_unit, to_standard_unit
 from windexp.errors import WindexpError
 
-KNOWN_COLUMNS = {*POSSIBLE, "date", "lead_hours", *(key for keys in KEYS.values() for key in keys)}
+KNOWN_COLUMNS = {*POSSIBLE, publication.COLUMN, "date", "lead_hours", *(key for keys in KEYS.values() for key in keys)}
 MAX_LEAD_HOURS = 10_000
 SHORT_NAMES = {"lat": "latitude", "lon": "longitude", "long": "longitude", "lng": "longitude"}
 
@@ -44,11 +54,16 @@ class Layout(BaseModel):
     def _only_given(cls, columns: dict[str, str | None]) -> dict[str, Any]:
         return {ours: theirs for ours, theirs in columns.items() if theirs}
 
+    @property
+    def is_local(self) -> bool:
+        """Whether times without an offset are in another zone than UTC."""
+        return any(time_zone(self.timezone).utcoffset(datetime(2025, month, 1)) for month in (1, 7))
+
     def header_names(self, table: str) -> list[str]:
         names = REQUIRED[table] + [*POSITION, *SHORT_NAMES] * (table == "stations")
         return [split_unit(column_name(self.columns.get(name) or name))[0] for name in names]
 
-    def apply(self, name: str, table: pd.DataFrame) -> pd.DataFrame:
+    def apply(self, name: str, table: pd.DataFrame, omissions: list[Omission] | None = None) -> pd.DataFrame:
         """With a mapping, only the columns that it names and those with our own names are kept."""
         labels = {split_unit(label)[0]: label for label in table} | {label: label for label in table}
         mapped = {}
@@ -66,23 +81,26 @@ class Layout(BaseModel):
             day, clock = (table[label].astype(str) for label in (chosen.pop("date"), chosen["time"]))
             if clock.str.match(r"\d\d?:\d\d").any():
                 table = table.assign(**{chosen["time"]: day + " " + clock})
-        result = pd.DataFrame({ours: self._values(ours, table[label]) for ours, label in chosen.items()})
+        result = pd.DataFrame({ours: self._values(ours, table[label], omissions) for ours, label in chosen.items()})
         for key in result.columns.intersection(KEYS[name]):
             if (blank := result[key].isna()).any():
-                raise WindexpError(f"{result.index.name} {blank.idxmax()} has no {key}. Fill it in, or remove it.")
+                result = _without(result, blank, f"has no {key}", "Fill it in, or remove it", omissions)
         for column in [key for key in KEYS[name] if key in TIME_COLUMNS and key in result]:
             # Within one station's readings, or one run, a repeated hour is told apart by its order.
             others = result.columns.intersection(KEYS[name]).drop(column).tolist()
             series = result.groupby(others).ngroup() if others and self.timezone else pd.Series(0, result.index)
             result[column] = parse_times(
-                result[column], self.date_order, self.timezone, None if column == "init_time" else series
+                result[column], self.date_order, self.timezone, None if column == "init_time" else series, omissions
             )
             result = result.dropna(subset=column)
         if {"init_time", "lead_hours"} <= set(result) and "valid_time" not in result:
-            result["valid_time"] = result.init_time + _leads(result.pop("lead_hours"))
+            result["lead_hours"] = pd.to_numeric(result.lead_hours, errors="coerce")
+            if (wrong := ~result.lead_hours.between(0, MAX_LEAD_HOURS)).any():
+                result = _without(result, wrong, "has no usable lead_hours", "Give a number of hours", omissions)
+            result["valid_time"] = result.init_time + pd.to_timedelta(result.pop("lead_hours"), unit="h")
         return result
 
-    def _values(self, ours: str, cells: pd.Series) -> pd.Series:
+    def _values(self, ours: str, cells: pd.Series, omissions: list[Omission] | None) -> pd.Series:
         stated, cells = split_unit(cells.name)[1], cells.rename(ours)
         if ours in TIME_COLUMNS or ours in ("station", "model"):
             return cells
@@ -91,17 +109,22 @@ class Layout(BaseModel):
                 return cells
             cells = cells.astype("str").mask(cells.isna() | cells.isin(self.missing))
             if ours == "wind_direction":
-                cells = parse_directions(cells)
+                cells = parse_directions(cells, omissions)
             elif ours in POSSIBLE or ours in self.columns or looks_numeric(cells):
-                cells = parse_numbers(cells)
+                cells = parse_numbers(cells, omissions)
             else:
                 return cells
         cells = cells.mask(cells.isin(pd.to_numeric(pd.Series(self.missing, dtype=object), errors="coerce")))
         return to_standard_unit(cells, stated, self.units)
 
 
-def _leads(cells: pd.Series) -> pd.Series:
-    hours = cells if pd.api.types.is_numeric_dtype(cells) else pd.Series(float("nan"), cells.index)
-    if (wrong := ~hours.between(0, MAX_LEAD_HOURS)).any():
-        raise WindexpError(f"{cells.index.name} {wrong.idxmax()} has no usable lead_hours. Give a number of hours.")
-    return pd.to_timedelta(hours, unit="h")
+def _without(
+    table: pd.DataFrame, bad: pd.Series, problem: str, fix: str, omissions: list[Omission] | None
+) -> pd.DataFrame:
+    first = f"{table.index.name} {bad.idxmax()} {problem}"
+    if omissions is None or not are_few(bad.sum(), len(table)):
+        raise WindexpError(f"{first}. {fix}.")
+    omissions.append(
+        Omission("unreadable", "", int(bad.sum()), f"has {bad.sum()} incomplete row(s), which are skipped: {first}")
+    )
+    return table[~bad].copy()

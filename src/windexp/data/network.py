@@ -8,9 +8,11 @@ import pandas as pd
 from filelock import FileLock
 
 from windexp.data.files import Files
+from windexp.data.omissions import Omission
 from windexp.data.places import POSITION, positions
 from windexp.data.providers.archive import Archive
 from windexp.data.providers.open_meteo import ARCHIVE_START, CREDIT, OpenMeteo
+from windexp.data.publication import marked_as_previous_runs
 from windexp.data.tables import DEFAULT_SENSOR_HEIGHT
 from windexp.errors import WindexpError
 
@@ -62,9 +64,9 @@ class Network(Files):
         if faults:
             raise WindexpError(faults[0])
 
-    def read_forecasts(self, height: float | None) -> pd.DataFrame:
+    def read_forecasts(self, height: float | None, omissions: list[Omission]) -> pd.DataFrame:
         tables = [table for _, archive in self._archives() if (table := archive.table("forecasts")) is not None]
         if not tables:
             raise WindexpError(f"{self.folder} holds no fetched forecasts. Run `windexp fetch`.")
         forecasts = pd.concat(tables, ignore_index=True)
-        return forecasts[forecasts.model.isin(self.open_meteo.models)]
+        return marked_as_previous_runs(forecasts[forecasts.model.isin(self.open_meteo.models)])

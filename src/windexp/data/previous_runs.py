@@ -15,6 +15,8 @@ import pandas as pd
 from windexp.data.cells import parse_numbers, parse_times
 from windexp.data.delimited import read_delimited, split_unit
 from windexp.data.layout import Layout
+from windexp.data.omissions import Omission
+from windexp.data.publication import marked_as_previous_runs
 from windexp.data.tables import DEFAULT_SENSOR_HEIGHT
 from windexp.data.units import to_standard_unit
 from windexp.errors import WindexpError
@@ -55,7 +57,9 @@ def from_json(answer: Any, model: str, height: float | None) -> pd.DataFrame:
     return _to_table(wide, valid, model, height, None)
 
 
-def read_export(text: str, layout: Layout, stem: str, height: float | None) -> pd.DataFrame:
+def read_export(
+    text: str, layout: Layout, stem: str, height: float | None, omissions: list[Omission] | None
+) -> pd.DataFrame:
     model = layout.model or stem
     if text.lstrip().startswith(("{", "[")):
         try:
@@ -67,13 +71,13 @@ def read_export(text: str, layout: Layout, stem: str, height: float | None) -> p
         except (KeyError, TypeError, ValueError, IndexError):
             raise WindexpError("not an Open-Meteo answer with hourly values. Export it again.") from None
     else:
-        table = _from_csv(text, layout, model, height)
+        table = _from_csv(text, layout, model, height, omissions)
     if table.empty:
         raise WindexpError(
             "no column such as wind_speed_10m_previous_day1 has values. Export from the Previous Runs API: "
             "without that suffix the values are not forecasts made ahead."
         )
-    return table
+    return marked_as_previous_runs(table)
 
 
 def _check_one_location(count: int) -> None:
@@ -81,8 +85,12 @@ def _check_one_location(count: int) -> None:
         raise WindexpError(f"the export holds {count} locations. Export one location for each site.")
 
 
-def _from_csv(text: str, layout: Layout, model: str, height: float | None) -> pd.DataFrame:
-    wide = read_delimited(text, lambda name: name in TIME_NAMES or bool(COLUMN.fullmatch(name)), "time")
+def _from_csv(
+    text: str, layout: Layout, model: str, height: float | None, omissions: list[Omission] | None
+) -> pd.DataFrame:
+    wide = read_delimited(
+        text, lambda name: name in TIME_NAMES or bool(COLUMN.fullmatch(name)), "time", omissions=omissions
+    )
     _check_one_location(wide.location_id.nunique() if "location_id" in wide else 1)
     time = next((wide[name] for name in wide if split_unit(name)[0] in TIME_NAMES), None)
     if time is None or wide.empty:
@@ -102,8 +110,11 @@ def _from_csv(text: str, layout: Layout, model: str, height: float | None) -> pd
         unstated.append("site.forecasts.units (Open-Meteo's default is km/h)")
     if unstated:
         raise WindexpError(f"this Open-Meteo export does not say all that is needed. Set {' and '.join(unstated)}.")
-    values = {name: parse_numbers(wide[name][time.index]) for name in wide if COLUMN.fullmatch(split_unit(name)[0])}
-    return _to_table(pd.DataFrame(values), parse_times(time, layout.date_order, zone), model, height, layout.units)
+    values = {
+        name: parse_numbers(wide[name][time.index], omissions) for name in wide if COLUMN.fullmatch(split_unit(name)[0])
+    }
+    valid = parse_times(time, layout.date_order, zone, omissions=omissions)
+    return _to_table(pd.DataFrame(values), valid, model, height, layout.units)
 
 
 def _to_table(

@@ -1,6 +1,7 @@
 """Where a site's tables come from."""
 
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -30,6 +31,15 @@ class Source(BaseModel, ABC):
     def credits(self) -> tuple[str, ...]:
         return ()
 
+    @property
+    def local_timezone(self) -> str | None:
+        """The zone of the source's own times, if it is not UTC."""
+        return None
+
+    def location(self) -> Path | None:
+        """The folder that the site is named after, if it is. Folders elsewhere may have the same name."""
+        return None
+
     def rasters(self) -> Terrain | None:
         return None
 
@@ -52,5 +62,8 @@ class Source(BaseModel, ABC):
         return pd.Timestamp.now("UTC")
 
     def reading(self) -> dict[str, Any]:
-        settings = self.model_dump(mode="json", exclude=self.locating_settings, exclude_defaults=True)
-        return {"source": type(self).__name__, **settings}
+        """What decides how the data is read."""
+        return {"source": type(self).__name__, **self.changed_settings()}
+
+    def changed_settings(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude=self.locating_settings, exclude_defaults=True)

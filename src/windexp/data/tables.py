@@ -1,14 +1,16 @@
 """The three input tables and the contract that they meet on entry."""
 
 import hashlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from windexp.data import publication
+from windexp.data.omissions import Omission, are_few
 from windexp.errors import WindexpError
 
 KEYS = {
@@ -45,15 +47,27 @@ class Tables:
     observations: pd.DataFrame
     forecasts: pd.DataFrame
     stations: pd.DataFrame
-    masked: tuple[tuple[str, str], ...] = ()  # impossible values: whose they are, and a sentence
+    omissions: tuple[Omission, ...] = ()
+    least_delays: dict[str, float] = field(default_factory=dict)  # in hours, for the weather models that have one
 
     @classmethod
-    def checked(cls, observations: pd.DataFrame, forecasts: pd.DataFrame, stations: pd.DataFrame) -> "Tables":
+    def checked(
+        cls,
+        observations: pd.DataFrame,
+        forecasts: pd.DataFrame,
+        stations: pd.DataFrame,
+        omissions: Sequence[Omission] = (),
+    ) -> "Tables":
+        """`omissions` are those of the reader."""
+        found = list(omissions)
+        observations = check_table("observations", observations, found)
+        forecasts = check_table("forecasts", forecasts, found)
         tables = cls(
-            check_table("observations", observations),
-            check_table("forecasts", forecasts),
+            observations,
+            forecasts.drop(columns=publication.COLUMN, errors="ignore"),
             check_table("stations", stations),
-            (*_masked("observations", observations), *_masked("forecasts", forecasts)),
+            tuple(found),
+            publication.least_delays(forecasts),
         )
         tables._check_together()
         height = tables.stations.get("height", pd.Series(np.nan, tables.stations.index))
@@ -86,6 +100,13 @@ class Tables:
                 digest.update(pd.util.hash_pandas_object(rows, index=False).to_numpy().tobytes())
         return digest.hexdigest()[:16]
 
+    def between(self, first: pd.Timestamp, last: pd.Timestamp) -> "Tables":
+        """The observations of these times, and the runs that start in them."""
+        observations = self.observations[self.observations.time.between(first, last)]
+        return replace(
+            self, observations=observations, forecasts=self.forecasts[self.forecasts.init_time.between(first, last)]
+        )
+
     def save(self, folder: Path) -> None:
         for name in KEYS:
             getattr(self, name).to_parquet(folder / f"{name}.parquet", index=False)
@@ -113,8 +134,11 @@ def value_columns(table: pd.DataFrame) -> list[str]:
     return [column for column in table if column not in TEXT_COLUMNS + TIME_COLUMNS]
 
 
-def check_table(name: str, table: pd.DataFrame) -> pd.DataFrame:
-    """The table in its one canonical form: sorted by key, times in UTC, values as floats."""
+def check_table(name: str, table: pd.DataFrame, omissions: list[Omission] | None = None) -> pd.DataFrame:
+    """The table in its one canonical form: sorted by key, times in UTC, values as floats.
+
+    Given `omissions` to count them in, a few bad rows are left out. Otherwise they are refused.
+    """
     keys = KEYS[name]
     if missing := [column for column in REQUIRED[name] if column not in table]:
         fix = OTHER_FIXES.get(missing[0], f"rename a column, or map it with site.{name}.columns.{missing[0]}=NAME")
@@ -123,6 +147,8 @@ def check_table(name: str, table: pd.DataFrame) -> pd.DataFrame:
             f"and has {', '.join(map(str, table.columns))}: {fix}."
         )
     columns = {key: _key_column(name, table[key]) for key in keys}
+    if omissions is not None:
+        omissions += _masked(name, table)
     for column in sorted(value_columns(table)):
         if pd.api.types.is_numeric_dtype(table[column]):
             values, impossible = table[column].astype(float), _impossible(table[column])
@@ -137,16 +163,43 @@ def check_table(name: str, table: pd.DataFrame) -> pd.DataFrame:
         table = table.sort_values(keys, ignore_index=True)
         order = _compared_with_previous(table[keys])
     if (repeated := order == 0).any():
-        raise WindexpError(
-            f"The {name} table has {repeated.sum()} duplicate key(s), first {_describe(table[repeated], keys)}. "
-            "Keep one row for each."
-        )
+        table = _without_repeats(name, table, repeated, omissions)
     if name == "forecasts" and (backwards := table.valid_time < table.init_time).any():
-        raise WindexpError(
-            f"{backwards.sum()} forecast(s) are valid before their run starts, first "
-            f"{_describe(table[backwards], keys)}. Check that init_time and valid_time are not swapped."
+        first = _describe(table[backwards], keys)
+        text = f"{backwards.sum()} forecast(s) are valid before their run starts, first {first}"
+        if omissions is None or not are_few(backwards.sum(), len(table)):
+            raise WindexpError(f"{text}. Check that init_time and valid_time are not swapped.")
+        omissions.append(
+            Omission("unreadable", "In the forecasts,", int(backwards.sum()), f"{text}: they are left out")
         )
+        table = table[~backwards].reset_index(drop=True)
     return table
+
+
+def _without_repeats(
+    name: str, table: pd.DataFrame, repeated: np.ndarray, omissions: list[Omission] | None
+) -> pd.DataFrame:
+    """Rows of one key become one where their values agree. Where they do not, neither can be trusted."""
+    keys, key_number = KEYS[name], np.cumsum(~repeated) - 1
+    in_repeats = repeated | np.append(repeated[1:], False)
+    copies = table[in_repeats].drop(columns=keys).groupby(key_number[in_repeats])
+    differ = (copies.nunique() > 1).any(axis=1)
+    table = table[~repeated].reset_index(drop=True)
+    table.update(copies.first())
+    conflicts, subject = table.loc[differ.index[differ]], f"The {name} table"
+    if len(conflicts):
+        fix = (
+            "Keep one row for each"
+            if name == "stations"
+            else f"Correct them or, if the clocks went back then, set site.{name}.timezone"
+        )
+        text = f"has {len(conflicts)} duplicate key(s) with different values, first {_describe(conflicts, keys)}. {fix}"
+        if omissions is None or not are_few(len(conflicts), len(table)):
+            raise WindexpError(f"{subject} {text}.")
+        omissions.append(Omission("conflict", subject, len(conflicts), text))
+    if omissions is not None and (same := int((copies.size() - 1)[~differ].sum())):
+        omissions.append(Omission("duplicate", subject, same, f"has {same:,} duplicate row(s): they are skipped"))
+    return table.drop(index=conflicts.index).reset_index(drop=True)
 
 
 def _possible_stations(table: pd.DataFrame) -> pd.DataFrame:
@@ -191,7 +244,7 @@ def _impossible(column: pd.Series) -> pd.Series:
     return (column.astype(float) < low) | (column.astype(float) > high)
 
 
-def _masked(name: str, table: pd.DataFrame) -> Iterator[tuple[str, str]]:
+def _masked(name: str, table: pd.DataFrame) -> Iterator[Omission]:
     for column, values in table.select_dtypes("number").items():
         if (impossible := _impossible(values)).any():
             sources = table["model" if name == "forecasts" else "station"][impossible].to_numpy()
@@ -199,4 +252,4 @@ def _masked(name: str, table: pd.DataFrame) -> Iterator[tuple[str, str]]:
             hint = ". If they are in another unit, put it in the header, in brackets" if mostly else ""
             for source, own in values[impossible].groupby(sources):
                 text = f"has {len(own):,} impossible {column} value(s), such as {max(own, key=abs):g}"
-                yield str(source), f"{text}: they are masked{hint}"
+                yield Omission("impossible", str(source), len(own), f"{text}: they are masked{hint}")

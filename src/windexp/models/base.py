@@ -17,8 +17,8 @@ from windexp.samples.inputs import Inputs, Samples
 Array = Annotated[np.ndarray, PlainValidator(np.asarray), PlainSerializer(lambda array: array.tolist())]
 Quantiles = dict[str, np.ndarray]  # by target: [row, level]
 
-# A registered model carries this package under another name, so stored class paths leave the name out.
-PACKAGE = __name__.partition(".")[0]
+# A registered model carries its code inside a package with a name of its own, which stored class paths leave out.
+BUNDLE_PREFIX = __name__.removesuffix("windexp.models.base")
 
 
 class CurvePoint(NamedTuple):
@@ -30,9 +30,10 @@ class CurvePoint(NamedTuple):
 
 @dataclass
 class Training:
-    """What a fit reports. A fit with validation data chooses the `sizes` (epochs, trees); a refit is given them."""
+    """What a fit reports. A fit with validation data chooses `sizes` and `inputs`, and a refit is given them."""
 
-    sizes: dict[str, int] = field(default_factory=dict)
+    sizes: dict[str, int] = field(default_factory=dict)  # by part of the model: epochs, or trees
+    inputs: dict[str, list[str]] = field(default_factory=dict)  # by part: the names of the columns that it reads
     curve: list[CurvePoint] = field(default_factory=list)
     watch: Callable[[CurvePoint], None] = lambda point: None
     # Of pre-training: [true or masked or rebuilt, example, sector, scale, ring]
@@ -65,15 +66,12 @@ class Forecaster(BaseModel, ABC):
         """The horizons of the rows that `fit` is to be given. Raises if the model cannot serve these horizons."""
         return horizons.hours
 
-    def covers(self, horizon: int) -> bool:
-        return True
-
     def predict(self, inputs: Inputs, levels: Sequence[float] | np.ndarray = LEVELS) -> Quantiles:
         return physical({name: at_levels(uncrossed(values), levels) for name, values in self.quantiles(inputs).items()})
 
     def save(self) -> dict[str, Any]:
         kind = type(self)
-        return {"class": f"{kind.__module__.removeprefix(PACKAGE)}.{kind.__name__}", "fields": self.model_dump()}
+        return {"class": f"{kind.__module__.removeprefix(BUNDLE_PREFIX)}.{kind.__name__}", "fields": self.model_dump()}
 
     @staticmethod
     def load(saved: dict[str, Any]) -> "Forecaster":
@@ -91,11 +89,14 @@ def physical(quantiles: Quantiles) -> Quantiles:
 def find_class(path: str) -> Any:
     module, _, name = path.rpartition(".")
     try:
-        return getattr(importlib.import_module(module, PACKAGE), name)
-    except (ImportError, AttributeError, ValueError) as error:
+        return getattr(importlib.import_module(BUNDLE_PREFIX + module), name)
+    except Exception as error:  # importing runs the user's code, which can fail in any way
         raise WindexpError(f"Cannot import {path} ({error}). Check _target_, and that it is on PYTHONPATH.") from None
 
 
-def nearest(options: Sequence[int] | np.ndarray, horizon: np.ndarray) -> np.ndarray:
-    """The position of the closest option to each horizon."""
-    return np.abs(horizon[:, None] - np.asarray(options)).argmin(axis=1)
+def interpolation_weights(known: Sequence[int], horizon: np.ndarray) -> np.ndarray:
+    """[row, known horizon]: linear between the known horizons, and constant beyond them.
+
+    With +1 and +6 h known, +3 h takes 0.6 of the first and 0.4 of the second, so that the hourly curve has no step.
+    """
+    return np.column_stack([np.interp(horizon, known, one_hot) for one_hot in np.eye(len(known))])

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from windexp.data.wind import COMPONENTS
-from windexp.models.base import Array, Forecaster, Quantiles, Training, nearest
+from windexp.models.base import Array, Forecaster, Quantiles, Training, interpolation_weights
 from windexp.models.quantiles import centred_offsets
 from windexp.samples.inputs import Inputs, Samples
 
@@ -37,9 +37,9 @@ class Baseline(Forecaster):
             self.offsets_[target] = np.stack([centred_offsets(errors[horizon == h]) for h in self.horizons_])
 
     def quantiles(self, inputs: Inputs) -> Quantiles:
-        position = nearest(self.horizons_, inputs.rows.horizon)
+        weights = interpolation_weights(self.horizons_, inputs.rows.horizon)
         return {
-            target: self._filled_point(inputs, target)[:, None] + offsets[position]
+            target: self._filled_point(inputs, target)[:, None] + weights @ offsets
             for target, offsets in self.offsets_.items()
         }
 
@@ -103,7 +103,7 @@ class RescaledRaw(Baseline):
             self.factors_[target] = np.array([_best_factor(raw[rows], observed[rows]) for rows in groups])
 
     def point(self, inputs: Inputs, target: str) -> np.ndarray:
-        return inputs.raw(target) * self.factors_[target][nearest(self.horizons_, inputs.rows.horizon)]
+        return inputs.raw(target) * np.interp(inputs.rows.horizon, self.horizons_, self.factors_[target])
 
 
 def _best_factor(raw: np.ndarray, observed: np.ndarray) -> float:

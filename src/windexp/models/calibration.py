@@ -53,9 +53,25 @@ def fixed_shifts(missed: np.ndarray) -> np.ndarray:
 
 
 def adapted_shifts(
+    fixed: np.ndarray, hours: np.ndarray, missed: np.ndarray, expiry: np.ndarray, until: np.ndarray, window: int
+) -> np.ndarray:
+    """The shifts [until, level], each from the misses of the `window` hours up to and including its `until`.
+
+    A miss counts until its `expiry`, the hour at which its reading turned out to be faulty.
+    """
+    changes = np.unique(expiry[expiry <= until.max()])
+    stage = np.searchsorted(changes, until, side="right")
+    shifts = np.empty((len(until), len(LEVELS)))
+    for number in np.unique(stage):
+        ends = until[stage == number]
+        trusted = expiry > ends.min()
+        shifts[stage == number] = _rolling_shifts(fixed, hours[trusted], missed[trusted], ends, window)
+    return shifts
+
+
+def _rolling_shifts(
     fixed: np.ndarray, hours: np.ndarray, missed: np.ndarray, until: np.ndarray, window: int
 ) -> np.ndarray:
-    """The shifts [until, level], each from the misses of the `window` hours up to and including its `until`."""
     first = until.min() - window + 1
     series = np.full((until.max() - first + 1, len(LEVELS)), np.nan)
     within = (hours >= first) & (hours <= until.max())

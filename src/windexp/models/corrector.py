@@ -1,17 +1,18 @@
 """Learned models. Each corrects a first guess, and serves its horizons by one of four strategies."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
 from windexp.data.wind import COMPONENTS
 from windexp.errors import WindexpError
-from windexp.models.base import Forecaster, Quantiles, Training
+from windexp.models.base import Forecaster, Quantiles, Training, interpolation_weights
 from windexp.models.design import Design, Examples, Surroundings
 from windexp.models.quantiles import LEVELS, MEDIAN
-from windexp.samples.features import SEASON, Columns
+from windexp.samples.features import GROUPS, SEASON, Columns, as_if_at_horizon
 from windexp.samples.horizons import Horizons
 from windexp.samples.inputs import Inputs, Samples
 from windexp.samples.rows import Rows
@@ -36,7 +37,6 @@ class Corrector(Forecaster, Generic[Part]):
     horizons_: list[int] = []
     spreads_: dict[str, float] = {}
     gust_factor_: float = 1.0
-    seasonal_: bool = False
     parts_: dict[str, Part] = {}
 
     @abstractmethod
@@ -49,6 +49,16 @@ class Corrector(Forecaster, Generic[Part]):
     def surroundings(self, inputs: Inputs) -> Surroundings | None:
         """What the family reads beside the columns."""
         return None
+
+    @field_validator("without")
+    @classmethod
+    def _names_inputs(cls, starts: list[str]) -> list[str]:
+        for start in starts:
+            if not start or not any(
+                group.startswith(start) or start.startswith((f"{group}:", f"{group}_")) for group in GROUPS
+            ):
+                raise ValueError(f"no input's name starts with {start!r}: choose from {', '.join(GROUPS)}")
+        return starts
 
     @model_validator(mode="after")
     def _family_allows_strategy(self) -> Any:
@@ -73,16 +83,10 @@ class Corrector(Forecaster, Generic[Part]):
             )
         return horizons.hours if self.strategy == "direct" else horizons.listed
 
-    def covers(self, horizon: int) -> bool:
-        if self.strategy == "recursive":
-            return horizon % self.step_hours == 0
-        return self.strategy == "as_feature" or horizon in self.horizons_
-
     def fit(self, train: Samples, validation: Samples | None, training: Training) -> None:
         rows = train.inputs.rows
         self.horizons_ = np.unique(rows.horizon).tolist()
-        # On a short record the date only names the weather of that week.
-        self.seasonal_ = bool(np.ptp(rows.valid) >= SEASON_NEEDS_HOURS)
+        self._check_without(train.inputs)
         if "wind_gust" in train.targets:
             gust = train.targets["wind_gust"]
             self.gust_factor_ = float(np.nansum(gust) / max(train.targets["wind_speed"][~np.isnan(gust)].sum(), 1))
@@ -90,26 +94,50 @@ class Corrector(Forecaster, Generic[Part]):
         spreads = np.nanstd(np.column_stack(list(train.targets.values())) - guess, axis=0)
         self.spreads_ = dict(zip(train.targets, np.maximum(spreads, 0.01).tolist(), strict=True))
         for name, mask in self._parts(rows).items():
-            held_out = None
+            examples, held_out = self._examples(train.subset(mask)), None
             if validation is not None:
                 held_out = self._examples(validation.subset(self._parts(validation.inputs.rows)[name]))
-            self.parts_[name] = self.learn(name, self._examples(train.subset(mask)), held_out, training)
+            # A refit reads what was validated, although its longer record may offer more.
+            if name not in training.inputs:
+                training.inputs[name] = _useful_inputs(examples.design, rows)
+            examples = replace(examples, design=examples.design.only(training.inputs[name]))
+            self.parts_[name] = self.learn(name, examples, held_out, training)
+
+    def _check_without(self, inputs: Inputs) -> None:
+        """A whole group may be absent from a site. A name within one that matches nothing is mistyped."""
+        for start in self.without:
+            is_group = any(group.startswith(start.rstrip(":_")) for group in GROUPS) or start.startswith("state")
+            if not is_group and not any(name.startswith(start) for name in _columns(inputs)):
+                raise WindexpError(f"model.without names {start}, and no input starts so. Correct its spelling.")
 
     def quantiles(self, inputs: Inputs) -> Quantiles:
         if self.strategy == "recursive":
             values = self._recurse(inputs)
         elif self.strategy == "multi_output":
-            design, issue, position = self._side_by_side(inputs)
+            design, issue = self._side_by_side(inputs)
             outputs = self.apply(self.parts_["all"], design)
-            residuals = outputs.reshape(len(outputs), len(self.horizons_), -1, len(LEVELS))[issue, position]
-            values = self._corrected(inputs, residuals)
+            outputs = outputs.reshape(len(outputs), len(self.horizons_), -1, len(LEVELS))
+            weights = interpolation_weights(self.horizons_, inputs.rows.horizon)
+            values = self._corrected(inputs, np.einsum("rh,rhtl->rtl", weights, outputs[issue]))
         else:
-            values = np.full((len(inputs), len(self.spreads_), len(LEVELS)), np.nan)
-            for name, mask in self._parts(inputs.rows).items():
-                if mask.any():
-                    own = inputs.subset(mask)
-                    values[mask] = self._corrected(own, self.apply(self.parts_[name], self._design(own)))
+            values = self._corrected(inputs, self._residuals(inputs))
         return {target: values[:, index] for index, target in enumerate(self.spreads_)}
+
+    def _residuals(self, inputs: Inputs) -> np.ndarray:
+        """An hour that was not trained on is corrected as the trained ones on either side would be in its weather."""
+        horizon, trained = inputs.rows.horizon, np.array(self.horizons_)
+        later = trained[np.searchsorted(trained, horizon).clip(max=len(trained) - 1)]
+        earlier = trained[(np.searchsorted(trained, horizon, side="right") - 1).clip(min=0)]
+        later_share = np.where(later > earlier, (horizon - earlier) / np.maximum(later - earlier, 1), 0)
+        residuals = np.zeros((len(inputs), len(self.spreads_), len(LEVELS)))
+        design_columns = _columns(inputs)
+        for as_if, share in ((earlier, 1 - later_share), (later, later_share)):
+            columns = design_columns if (as_if == horizon).all() else as_if_at_horizon(design_columns, as_if)
+            design = Design(columns, self.surroundings(inputs))
+            for name, mask in self._parts(replace(inputs.rows, horizon=as_if)).items():
+                if (rows := mask & (share > 0)).any():
+                    residuals[rows] += share[rows, None, None] * self.apply(self.parts_[name], design.rows(rows))
+        return residuals
 
     def _parts(self, rows: Rows) -> dict[str, np.ndarray]:
         if self.strategy == "direct":
@@ -130,8 +158,7 @@ class Corrector(Forecaster, Generic[Part]):
         return self._guess(inputs, list(self.spreads_))[..., None] + residuals * spreads[:, None]
 
     def _design(self, inputs: Inputs, fed_back: list[np.ndarray] | None = None) -> Design:
-        columns = inputs.past | inputs.future | inputs.static | inputs.terrain
-        left_out = (*self.without, *(() if self.seasonal_ else SEASON))
+        columns, left_out = _columns(inputs), tuple(self.without)
         if self.strategy == "recursive":
             # The step model sees of the recent past only what it can also predict.
             left_out += ("observed:", "horizon")
@@ -147,20 +174,21 @@ class Corrector(Forecaster, Generic[Part]):
             rows = samples.inputs.rows
             distinct = len(np.unique(rows.issue_codes + rows.horizon))
             return Examples(self._design(samples.inputs), residuals.astype(np.float32), distinct)
-        design, issue, position = self._side_by_side(samples.inputs)
+        design, issue = self._side_by_side(samples.inputs)
+        position = np.searchsorted(self.horizons_, samples.inputs.rows.horizon)
         wide = np.full((issue.max() + 1, len(self.horizons_), len(self.spreads_)), np.nan, np.float32)
         wide[issue, position] = residuals
         return Examples(design, wide.reshape(len(wide), -1), len(wide))
 
-    def _side_by_side(self, inputs: Inputs) -> tuple[Design, np.ndarray, np.ndarray]:
-        """One row per issue time with the inputs of every horizon; and where each given row lies in it."""
+    def _side_by_side(self, inputs: Inputs) -> tuple[Design, np.ndarray]:
+        """One row per issue time with the inputs of every horizon; and the one that each given row belongs to."""
         _, first, issue = np.unique(inputs.rows.issue_codes, return_index=True, return_inverse=True)
         rows, columns = inputs.rows[first], {}
         for horizon in self.horizons_:
             design = self._design(inputs.at(Rows.product(rows.station, rows.issue, [horizon])))
             for name, values in design.columns.items():
                 columns[name if name.startswith(("observed:", "station:")) else f"{name}@{horizon}"] = values
-        return Design(columns, design.surroundings), issue, np.searchsorted(self.horizons_, inputs.rows.horizon)
+        return Design(columns, design.surroundings), issue
 
     def _observed_states(self, inputs: Inputs) -> list[np.ndarray]:
         return [
@@ -173,10 +201,26 @@ class Corrector(Forecaster, Generic[Part]):
         rows = inputs.rows[first]
         states = self._observed_states(inputs.at(rows))
         values = np.full((len(inputs), len(self.spreads_), len(LEVELS)), np.nan)
-        for horizon in range(self.step_hours, inputs.rows.horizon.max() + 1, self.step_hours):
-            step = inputs.at(Rows.product(rows.station, rows.issue, [horizon]))
-            predicted = self._corrected(step, self.apply(self.parts_["all"], self._design(step, states)))
+        for done in range(0, inputs.rows.horizon.max(), self.step_hours):
+            # An hour within a step is forecast from the same states as the step's end.
+            within = (inputs.rows.horizon > done) & (inputs.rows.horizon < done + self.step_hours)
+            if within.any():
+                values[within] = self._step(inputs.subset(within), [state[issue[within]] for state in states])
+            predicted = self._step(inputs.at(Rows.product(rows.station, rows.issue, [done + self.step_hours])), states)
             states = [predicted[..., MEDIAN], *states[:-1]]
-            reached = inputs.rows.horizon == horizon
+            reached = inputs.rows.horizon == done + self.step_hours
             values[reached] = predicted[issue[reached]]
         return values
+
+    def _step(self, inputs: Inputs, states: list[np.ndarray]) -> np.ndarray:
+        return self._corrected(inputs, self.apply(self.parts_["all"], self._design(inputs, states)))
+
+
+def _columns(inputs: Inputs) -> Columns:
+    return inputs.past | inputs.future | inputs.static | inputs.terrain
+
+
+def _useful_inputs(design: Design, rows: Rows) -> list[str]:
+    """On a short record the date only names the weather of that week."""
+    seasonal = np.ptp(rows.valid) >= SEASON_NEEDS_HOURS
+    return [name for name in design.informative() if seasonal or not name.startswith(SEASON)]

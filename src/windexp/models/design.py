@@ -29,6 +29,15 @@ class Design:
         absent = np.full(rows, np.nan, np.float32)
         return np.stack([self.columns.get(name, absent) for name in names], dtype=np.float32).T
 
+    def only(self, names: list[str]) -> "Design":
+        return Design({name: self.columns[name] for name in names if name in self.columns}, self.surroundings)
+
+    def rows(self, mask: np.ndarray) -> "Design":
+        if mask.all():
+            return self
+        columns = {name: values[mask] for name, values in self.columns.items()}
+        return Design(columns, self.surroundings[mask] if self.surroundings else None)
+
     def informative(self) -> list[str]:
         return [name for name, values in self.columns.items() if np.fmax.reduce(values) > np.fmin.reduce(values)]
 

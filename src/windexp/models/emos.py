@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from windexp.data.wind import COMPONENTS
-from windexp.models.base import Array, Quantiles, Training, nearest
+from windexp.models.base import Array, Quantiles, Training, interpolation_weights
 from windexp.models.baselines import Raw
 from windexp.models.quantiles import NORMAL_SCORES
 from windexp.samples.inputs import Inputs, Samples
@@ -44,7 +44,7 @@ class Emos(Raw):
         result = super().quantiles(inputs)
         location, spread = _predictors(inputs)
         for target, coefficients in self.coefficients_.items():
-            own = coefficients[nearest(self.horizons_, inputs.rows.horizon)]
+            own = interpolation_weights(self.horizons_, inputs.rows.horizon) @ coefficients
             mean = (location * own[:, : location.shape[1]]).sum(axis=1)
             scale = np.exp((spread * own[:, location.shape[1] :]).sum(axis=1))
             result[target] = mean[:, None] + scale[:, None] * NORMAL_SCORES

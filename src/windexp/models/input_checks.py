@@ -1,63 +1,58 @@
-"""What is missing or odd in the inputs of a forecast. The model forecasts all the same, but less well."""
+"""What is missing or left out in the inputs of a forecast. The model forecasts all the same, but less well."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
-from windexp.samples.asof import FILL_HOURS
-from windexp.samples.history import History
-from windexp.samples.hours import HOUR
-
-if TYPE_CHECKING:
-    from windexp.models.predictor import Predictor
+from windexp.data.hours import HOUR, hour_of
+from windexp.data.quality.assessment import Quality
+from windexp.data.quality.faults import SensorFault
+from windexp.data.quality.left_out import run_notes, sensor_notes, shortened
+from windexp.data.tables import Tables
+from windexp.samples.asof import FILL_HOURS, MAX_RUN_AGE_HOURS, Schema
 
 STALE_HOURS = 24
-MEAN_HOURS = 14 * 24
-UNUSUAL_FACTOR = 1.5
-
-SpeedRanges = dict[str, tuple[float, float]]
 
 
-def usual_speeds(history: History, until: int) -> SpeedRanges:
-    """The lowest and highest two-week mean at any station, in the observations and in any weather model."""
-    earlier, ranges, sources = history.asof.hours < until, {}, {"forecasts": history.forecast_speeds}
-    if history.asof.schema.reads_observations:
-        sources["observations"] = history.speed
-    for name, speeds in sources.items():
-        series = pd.DataFrame(speeds.reshape(-1, len(earlier))[:, earlier].T)
-        fortnights = series.groupby(np.arange(len(series)) // MEAN_HOURS)
-        means = fortnights.mean().where(fortnights.count() >= MEAN_HOURS / 2).stack().dropna()
-        if len(means):
-            ranges[name] = means.min(), means.max()
-    return ranges
-
-
-def input_notes(
-    predictor: "Predictor",
-    observations: pd.DataFrame,
-    forecasts: pd.DataFrame,
-    stations: Sequence[str],
-    issue_time: pd.Timestamp,
-) -> list[str]:
-    schema = predictor.tables
+def input_notes(tables: Tables, schema: Schema, quality: Quality, issue_time: pd.Timestamp) -> list[str]:
     published = issue_time - schema.delay_hours * HOUR
-    runs = forecasts[forecasts.init_time <= published].dropna(subset="wind_speed")
+    runs = tables.forecasts[(tables.forecasts.init_time <= published) & (tables.forecasts.valid_time > issue_time)]
     notes = [
-        *_weather_models(schema.weather_models, runs[runs.valid_time > issue_time], published),
-        *_lacking("forecasts", forecasts, schema.forecast),
-        *_unusual("forecasts", runs.set_index("valid_time"), predictor.usual_speeds, issue_time),
+        *_weather_models(schema.weather_models, runs.dropna(subset="wind_speed"), published),
+        *_lacking("forecasts", tables.forecasts, schema.forecast),
     ]
     if schema.reads_observations:
         expected = issue_time - schema.observation_delay_hours * HOUR
-        known = observations[observations.time <= expected].dropna(subset="wind_speed")
+        known = tables.observations[tables.observations.time <= expected].dropna(subset="wind_speed")
         notes += [
-            *_silent(stations, known, expected),
-            *_lacking("observations", observations, schema.observed),
-            *_unusual("observations", known.set_index("time"), predictor.usual_speeds, expected),
+            *shortened(list(_silent(tables.stations.station, known, expected))),
+            *_lacking("observations", tables.observations, schema.observed),
         ]
-    return notes
+    return quality_notes(quality, issue_time, schema.delay_hours, schema.observation_delay_hours) + notes
+
+
+def quality_notes(
+    quality: Quality, issue_time: pd.Timestamp, delay_hours: float, observation_delay_hours: float
+) -> list[str]:
+    """On the faults of the last day before the issue time."""
+    published, observed = issue_time - delay_hours * HOUR, hour_of(issue_time - observation_delay_hours * HOUR)
+    runs = [run for run in quality.bad_runs if published - MAX_RUN_AGE_HOURS * HOUR <= run.init_time <= published]
+    current = {(run.station, run.model) for run in runs if run.init_time >= published - STALE_HOURS * HOUR}
+    faults = [
+        fault._replace(last=min(fault.last, observed))
+        for fault in quality.sensor_faults
+        if _is_current(fault, observed)
+    ]
+    return shortened(
+        [
+            *run_notes([run for run in runs if (run.station, run.model) in current]),
+            *(f"{note} Those readings are left out." for note in sensor_notes(faults)),
+        ]
+    )
+
+
+def _is_current(fault: SensorFault, newest_hour: int) -> bool:
+    return fault.known_from <= newest_hour <= fault.last + STALE_HOURS
 
 
 def _weather_models(models: Sequence[str], runs: pd.DataFrame, published: pd.Timestamp) -> Iterator[str]:
@@ -67,6 +62,8 @@ def _weather_models(models: Sequence[str], runs: pd.DataFrame, published: pd.Tim
             yield f"The weather model {model} is missing."
         elif newest[model] <= published - STALE_HOURS * HOUR:
             yield f"The weather model {model} is late: its newest run is of {newest[model]:%Y-%m-%d %H:%M} UTC."
+    if unknown := sorted(set(newest.index) - set(models)):
+        yield f"The runs of {', '.join(unknown[:5])} are not used: the model was trained without them."
 
 
 def _silent(stations: Sequence[str], observations: pd.DataFrame, expected: pd.Timestamp) -> Iterator[str]:
@@ -81,14 +78,3 @@ def _silent(stations: Sequence[str], observations: pd.DataFrame, expected: pd.Ti
 def _lacking(name: str, table: pd.DataFrame, variables: Sequence[str]) -> Iterator[str]:
     if len(table) and (lacking := [v for v in variables if v not in table or table[v].isna().all()]):
         yield f"The {name} lack {', '.join(lacking)}."
-
-
-def _unusual(name: str, rows: pd.DataFrame, ranges: SpeedRanges, now: pd.Timestamp) -> Iterator[str]:
-    recent = rows.wind_speed[rows.index > now - MEAN_HOURS * HOUR]
-    if name in ranges and len(recent) and recent.index.max() - recent.index.min() >= MEAN_HOURS / 2 * HOUR:
-        low, high = ranges[name]
-        if not low / UNUSUAL_FACTOR <= recent.mean() <= high * UNUSUAL_FACTOR:
-            yield (
-                f"The {name} of the last two weeks average {recent.mean():.1f} m/s, against {low:.1f} to {high:.1f} "
-                "in training. Check their unit."
-            )

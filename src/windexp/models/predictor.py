@@ -1,27 +1,35 @@
 """The selected model and its comparison set, refitted and calibrated: plain data that turns rows into forecasts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
+from windexp.data.hours import HOUR, hour_of, to_hours
+from windexp.data.quality.left_out import LeftOut
 from windexp.data.tables import Tables
 from windexp.errors import WindexpError
-from windexp.models.base import Forecaster, Quantiles, physical
+from windexp.models.base import Forecaster, Quantiles, interpolation_weights, physical
 from windexp.models.calibration import Calibration, CalibrationSettings, adapted_shifts, misses, shifted
-from windexp.models.input_checks import SpeedRanges
+from windexp.models.input_checks import input_notes, quality_notes
 from windexp.models.predictions import predictions_table
-from windexp.models.probe import Probe
 from windexp.samples.asof import AsOf, Schema
 from windexp.samples.history import History
-from windexp.samples.hours import HOUR, to_hours
 from windexp.samples.inputs import Inputs, feature_history_hours
 from windexp.samples.rows import Rows
 
 SELECTED = "selected"
+FORMAT = 2
+
+
+class Forecasts(NamedTuple):
+    predictions: dict[str, pd.DataFrame]  # by method
+    notes: list[str]  # on the inputs at the last issue time
+    left_out: LeftOut  # of all the history that was read
 
 
 class Recipe(BaseModel):
@@ -50,17 +58,17 @@ class Members:
 class Predictor(BaseModel):
     model_config = ConfigDict(ser_json_inf_nan="constants")
 
-    format: Literal[1] = 1
+    format: int = FORMAT
     simulated: bool
     tables: Schema
     stations: list[dict[str, Any]]
     scored_horizons: list[int]
-    usual_speeds: SpeedRanges
+    local_timezone: str | None = None  # of the site's files: a time without a zone is then ambiguous
     fitted_until: int  # errors of earlier issue hours are training errors, and would make the bands too narrow
     calibration: CalibrationSettings
     members: dict[str, dict[str, Any]]
     recipes: list[Recipe]
-    methods: dict[str, dict[int, int]]  # by method and horizon, the position of its recipe
+    methods: dict[str, dict[int, dict[int, float]]]  # by method and horizon: each recipe's share, by its position
 
     @property
     def horizons(self) -> list[int]:
@@ -76,6 +84,16 @@ class Predictor(BaseModel):
     def forecasters(self) -> dict[str, Forecaster]:
         return {name: Forecaster.load(saved) for name, saved in self.members.items()}
 
+    def member_weights(self, method: str, scored_horizon: int) -> dict[str, float]:
+        (recipe,) = self.methods[method][scored_horizon]
+        return self.recipes[recipe].weights
+
+    def with_rulings(self, rulings: Mapping[str, list[str]]) -> "Predictor":
+        quality = self.tables.quality.with_rulings(rulings)
+        if quality == self.tables.quality:
+            return self
+        return self.model_copy(update={"tables": self.tables.model_copy(update={"quality": quality})})
+
     def forecast(
         self,
         observations: pd.DataFrame,
@@ -84,20 +102,32 @@ class Predictor(BaseModel):
         horizons: Sequence[int] = (),
         methods: Sequence[str] = (SELECTED,),
         places: pd.DataFrame | None = None,
-    ) -> dict[str, pd.DataFrame]:
+    ) -> Forecasts:
         """Each method's predictions table, from checked tables. Hours that no published run reaches are left out.
 
         `places` is a stations table to use in place of the model's own.
         """
         if unknown := sorted(set(horizons) - set(self.horizons)):
             raise WindexpError(f"The model has no +{unknown[0]} h. Ask for horizons up to {self.horizons[-1]}.")
-        history = self._history(observations, forecasts, issues, places)
+        tables, last = self._needed_rows(observations, forecasts, issues, places), issues.issue_time.max()
+        history = History(AsOf(tables, self.tables, until=hour_of(last)))
+        quality = history.asof.quality
         station, issue = history.asof.positions(issues.station), np.floor(to_hours(issues.issue_time)).astype(np.int64)
         rows = Rows.from_codes(np.unique(Rows.product(station, issue, horizons or self.horizons).codes))
         rows = rows[Inputs(history, rows).has_bulletin]
         if not len(rows):
+            if bad_runs := quality_notes(replace(quality, sensor_faults=[]), last, self.tables.delay_hours, 0):
+                raise WindexpError(
+                    f"No trusted run is left for {last:%Y-%m-%d %H:%M} UTC. {' '.join(bad_runs)} Mend the feed or, if "
+                    "those runs are right, put their dates in site.accept."
+                )
             raise WindexpError(self._why_no_run(forecasts, issues.issue_time.min()))
-        return self.predict(history, rows, methods)
+        left_out = LeftOut.of(
+            quality, {*tables.stations.station, *tables.forecasts.station.unique()}, 0, hour_of(last) + 1
+        )
+        return Forecasts(
+            self.predict(history, rows, methods), input_notes(tables, self.tables, quality, last), left_out
+        )
 
     def _why_no_run(self, forecasts: pd.DataFrame, issue_time: pd.Timestamp) -> str:
         known = forecasts[forecasts.model.isin(self.tables.weather_models)]
@@ -113,16 +143,17 @@ class Predictor(BaseModel):
             "more before it."
         )
 
-    def probe(self, observations: pd.DataFrame, forecasts: pd.DataFrame, keys: pd.DataFrame) -> Probe:
-        return Probe(self, self._history(observations, forecasts, keys), keys)
+    def history(self, observations: pd.DataFrame, forecasts: pd.DataFrame, issues: pd.DataFrame) -> History:
+        tables = self._needed_rows(observations, forecasts, issues)
+        return History(AsOf(tables, self.tables, until=hour_of(issues.issue_time.max())))
 
-    def _history(
+    def _needed_rows(
         self,
         observations: pd.DataFrame,
         forecasts: pd.DataFrame,
         issues: pd.DataFrame,
         places: pd.DataFrame | None = None,
-    ) -> History:
+    ) -> Tables:
         stations = pd.DataFrame(self.stations) if places is None else places
         if unknown := sorted(set(issues.station) - set(stations.station)):
             raise WindexpError(
@@ -131,12 +162,11 @@ class Predictor(BaseModel):
         stations = stations[stations.station.isin(issues.station)]
         last = issues.issue_time.max()
         first = issues.issue_time.min().floor("h") - self.history_hours * HOUR
-        observations = observations[observations.time.between(first, last)]
-        forecasts = forecasts[forecasts.init_time.between(first, last)]
+        recent = Tables(observations, forecasts, stations).between(first, last)
+        observations, forecasts = recent.observations, recent.forecasts
         observations = observations[observations.station.isin(stations.station) & self.tables.reads_observations]
         forecasts = forecasts[forecasts.station.isin(stations.get("forecast_station", stations.station))]
-        tables = Tables(observations, forecasts, stations)
-        return History(AsOf(tables, self.tables, until=int(to_hours(issues.issue_time).max())))
+        return Tables(observations, forecasts, stations)
 
     def predict(self, history: History, rows: Rows, methods: Sequence[str]) -> dict[str, pd.DataFrame]:
         members = Members(self.forecasters, history)
@@ -145,13 +175,21 @@ class Predictor(BaseModel):
         starts = np.flatnonzero(np.diff(rows.station) * self.calibration.adaptive) + 1
         for indices in np.split(np.arange(len(rows)), starts):
             for method in methods:
-                own = rows[indices]
-                recipe_of_row = pd.Series(own.horizon).map(self.methods[method]).to_numpy()
-                for recipe in sorted(set(self.methods[method].values()) & set(recipe_of_row)):
-                    served = own[recipe_of_row == recipe]
-                    quantiles = self._calibrated(self.recipes[recipe], members, served)
+                served = rows[indices][np.isin(rows.horizon[indices], list(self.methods[method]))]
+                if len(served):
+                    quantiles = self._mixed(self.methods[method], members, served)
                     parts[method].append(predictions_table(Inputs(history, served).keys(), quantiles))
         return {method: self._finished(tables) for method, tables in parts.items() if tables}
+
+    def _mixed(self, shares: dict[int, dict[int, float]], members: Members, rows: Rows) -> Quantiles:
+        """The calibrated recipes, each with its share at the row's horizon."""
+        result: Quantiles = {}
+        for recipe, share in pd.DataFrame(shares).T.fillna(0).loc[rows.horizon].items():
+            if (used := share.to_numpy() > 0).any():
+                for target, values in self._calibrated(self.recipes[recipe], members, rows[used]).items():
+                    total = result.setdefault(target, np.zeros((len(rows), values.shape[1])))
+                    total[used] += share.to_numpy()[used, None] * values
+        return result
 
     def _finished(self, parts: list[pd.DataFrame]) -> pd.DataFrame:
         table = pd.concat(parts).sort_values(["station", "issue_time", "horizon"], ignore_index=True)
@@ -160,7 +198,7 @@ class Predictor(BaseModel):
     def _calibrated(self, recipe: Recipe, members: Members, rows: Rows) -> Quantiles:
         """Between calibrated horizons the shifts are interpolated."""
         asof, anchors = members.history.asof, recipe.calibration.horizons
-        shares = np.stack([np.interp(rows.horizon, anchors, own) for own in np.eye(len(anchors))])
+        shares = interpolation_weights(anchors, rows.horizon).T
         used = np.flatnonzero(shares.any(axis=1))
         until, issue_of_row = np.unique(asof.newest_observed_hour(rows.issue), return_inverse=True)
         verified = self._verified_rows(members.history, rows.station[0], until, [anchors[index] for index in used])
@@ -169,13 +207,15 @@ class Predictor(BaseModel):
         result = {target: values[np.searchsorted(codes, rows.codes)] for target, values in predicted.items()}
         for target, fixed in recipe.calibration.shifts.items():
             earlier = predicted[target][np.searchsorted(codes, verified.codes)]
-            missed = misses(earlier, asof.truth(target, verified.station, verified.valid))
+            observed, expiry = asof.verified(target, verified.station, verified.valid)
+            missed = misses(earlier, observed)
             total = np.zeros_like(result[target])
             for index in used:
                 own, shifts = verified.horizon == anchors[index], fixed[index]
                 if own.any():
                     window = self.calibration.window_hours
-                    shifts = adapted_shifts(shifts, verified.valid[own], missed[own], until, window)[issue_of_row]
+                    shifts = adapted_shifts(shifts, verified.valid[own], missed[own], expiry[own], until, window)
+                    shifts = shifts[issue_of_row]
                 total += shares[index][:, None] * shifts
             result[target] = shifted(result[target], total, recipe.calibration.median_share)
         return physical(result)
@@ -188,6 +228,6 @@ class Predictor(BaseModel):
         hours = hours[until[np.searchsorted(until, hours)] - hours < self.calibration.window_hours]
         targets = Rows.product(np.full(len(hours), station), hours, horizons)
         rows = Rows(targets.station, targets.issue - targets.horizon, targets.horizon)
-        observed = ~np.isnan(history.asof.truth("wind_speed", rows.station, rows.valid))
+        observed = ~np.isnan(history.asof.verified("wind_speed", rows.station, rows.valid)[0])
         rows = rows[observed & (rows.issue >= self.fitted_until)]
         return rows[Inputs(history, rows).has_bulletin]

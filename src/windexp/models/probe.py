@@ -1,26 +1,23 @@
 """A predictor's medians for a set of samples, with groups of inputs swapped between them."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from windexp.data.hours import to_hours
+from windexp.models.predictor import Predictor
 from windexp.models.quantiles import MEDIAN
 from windexp.samples.history import History
-from windexp.samples.hours import to_hours
 from windexp.samples.inputs import Inputs
 from windexp.samples.rows import Rows
 from windexp.samples.swapping import Swapped, Swaps, input_groups
-
-if TYPE_CHECKING:
-    from windexp.models.predictor import Predictor
 
 
 class Probe:
     """Samples are known by their position in `keys`."""
 
-    def __init__(self, predictor: "Predictor", history: History, keys: pd.DataFrame) -> None:
+    def __init__(self, predictor: Predictor, history: History, keys: pd.DataFrame) -> None:
         self._predictor, self._history, self.groups = predictor, history, input_groups(history)
         issue = np.floor(to_hours(keys.issue_time)).astype(np.int64)
         self._rows = Rows(history.asof.positions(keys.station), issue, keys.horizon.to_numpy())
@@ -36,7 +33,7 @@ class Probe:
         )
         parts: dict[str, list[pd.DataFrame]] = {method: [] for method in methods}
         for horizon in np.unique(swaps.own.horizon):
-            weights = {m: predictor.recipes[predictor.methods[m][horizon]].weights for m in methods}
+            weights = {m: predictor.member_weights(m, horizon) for m in methods}
             for inputs in Swapped(self._history, swaps).subset(swaps.own.horizon == horizon).pieces():
                 members = {}
                 for name in {name for option in weights.values() for name in option}:

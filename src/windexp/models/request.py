@@ -6,58 +6,77 @@ from typing import Any
 
 import pandas as pd
 
-from windexp.data.cells import parse_times
-from windexp.data.tables import KEYS, REQUIRED, TIME_COLUMNS, check_extent, check_table
+from windexp.data.cells import lack_a_zone, parse_numbers, parse_times
+from windexp.data.hours import HOUR
+from windexp.data.omissions import Omission, are_few
+from windexp.data.tables import KEYS, REQUIRED, TIME_COLUMNS, check_extent, check_table, value_columns
 from windexp.errors import WindexpError
-from windexp.models.input_checks import input_notes
 from windexp.models.predictions import with_probabilities
 from windexp.models.predictor import SELECTED, Predictor
-from windexp.samples.hours import HOUR
 
 
 def request_columns(predictor: Predictor) -> dict[str, list[str]]:
     values = {"observations": predictor.tables.observed, "forecasts": predictor.tables.forecast}
-    return {name: [*KEYS[name], *own] for name, own in values.items()}
+    return {name: [*KEYS[name], *columns] for name, columns in values.items()}
 
 
 def answer(
     predictor: Predictor, request: Mapping[str, Any], horizons: list[int], thresholds: list[float]
 ) -> pd.DataFrame:
     """For each issue time, at each station that has forecast rows."""
-    times = _times(pd.Series(request["issue_times"], name="issue_time"))
+    times = _times(pd.Series(request["issue_times"], name="issue_time"), predictor.local_timezone, None)
     if times.empty or times.isna().any():
         raise WindexpError("Give issue_times a time for each forecast that you want.")
-    since = times.min().floor("h") - predictor.history_hours * HOUR
-    only = {"station": predictor.stations[0]["station"]} if len(predictor.stations) == 1 else {}
-    observations, forecasts = (
-        _table(name, request.get(name), columns, since, only) for name, columns in request_columns(predictor).items()
-    )
+    since, omissions = times.min().floor("h") - predictor.history_hours * HOUR, list[Omission]()
+    observations = _table(predictor, "observations", request.get("observations"), since, omissions)
+    forecasts = _table(predictor, "forecasts", request.get("forecasts"), since, omissions)
     if forecasts.empty:
         raise WindexpError(f"The request has no run that started after {since:%Y-%m-%d}. Send the newest ones.")
     stations = forecasts[["station"]].drop_duplicates()
     check_extent(times.min(), times.max(), len(stations))
-    predictions = predictor.forecast(observations, forecasts, stations.merge(times, how="cross"), horizons)
-    for note in input_notes(predictor, observations, forecasts, stations.station, times.max()):
+    result = predictor.forecast(observations, forecasts, stations.merge(times, how="cross"), horizons)
+    for note in (*result.notes, *map(str, omissions)):
         warnings.warn(note, stacklevel=1)
-    return with_probabilities(predictions[SELECTED], thresholds)
+    return with_probabilities(result.predictions[SELECTED], thresholds)
 
 
-def _times(cells: pd.Series) -> pd.Series:
-    return parse_times(cells).astype("datetime64[us, UTC]")
+def refuse_times_without_zone(cells: pd.Series, local_timezone: str | None) -> None:
+    if local_timezone and (unclear := lack_a_zone(cells)).any():
+        raise WindexpError(
+            f"The {cells.name} {cells[unclear].iloc[0]} has no time zone, and this site's files are in "
+            f"{local_timezone}, so it could be either that or UTC. Add the offset, as in 2025-01-31T14:00+01:00, "
+            "or Z for UTC."
+        )
 
 
-def _table(name: str, given: Any, columns: list[str], since: pd.Timestamp, defaults: dict[str, str]) -> pd.DataFrame:
+def _times(cells: pd.Series, local_timezone: str | None, omissions: list[Omission] | None) -> pd.Series:
+    times = parse_times(cells, omissions=omissions).astype("datetime64[us, UTC]")
+    refuse_times_without_zone(cells[times.notna()], local_timezone)
+    return times
+
+
+def _table(predictor: Predictor, name: str, given: Any, since: pd.Timestamp, omissions: list[Omission]) -> pd.DataFrame:
     """From a data frame, a list of records or a mapping of columns. Old rows are dropped before any other work."""
-    rows = pd.DataFrame(given)
-    rows = rows.assign(**{column: value for column, value in defaults.items() if column not in rows})
+    rows, columns, skipped = pd.DataFrame(given), request_columns(predictor)[name], list[Omission]()
+    if "station" not in rows and len(predictor.stations) == 1:
+        rows = rows.assign(station=predictor.stations[0]["station"])
     if len(rows) and (lacking := [column for column in REQUIRED[name] if column not in rows]):
         raise WindexpError(f"The {name} lack {', '.join(lacking)}. Send the columns {', '.join(columns)}.")
     rows = rows.reindex(columns=columns).reset_index(drop=True)
-    times = [column for column in columns if column in TIME_COLUMNS]
-    rows = rows[~(_times(rows[times[0]]) < since)]
-    rows = rows.assign(**{column: _times(rows[column]) for column in times})
-    try:
-        rows = rows.astype(dict.fromkeys(rows.columns.difference(KEYS[name]), float))
-    except ValueError as error:
-        raise WindexpError(f"A value of the {name} is not a number ({error}). Send numbers, or null.") from None
-    return check_table(name, rows)
+    first, *others = (column for column in columns if column in TIME_COLUMNS)
+    rows[first] = _times(rows[first], predictor.local_timezone, skipped)
+    rows = rows[~(rows[first] < since)]
+    for column in others:
+        rows[column] = _times(rows[column], predictor.local_timezone, skipped)
+    for column in value_columns(rows):
+        try:
+            rows[column] = rows[column].astype(float)
+        except (ValueError, TypeError):
+            rows[column] = parse_numbers(rows[column].astype("str").replace("", None), skipped)
+    if (keyless := rows[KEYS[name]].isna().any(axis=1)).any() and are_few(keyless.sum(), len(rows)):
+        skipped.append(
+            Omission("unreadable", "", keyless.sum(), f"has {keyless.sum()} incomplete row(s): they are skipped")
+        )
+        rows = rows[~keyless]
+    omissions += [omission._replace(subject=f"The {name} table") for omission in skipped]
+    return check_table(name, rows, omissions)

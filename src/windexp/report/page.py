@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from windexp.data.quality.left_out import LeftOut
 from windexp.models.predictor import SELECTED
 from windexp.report import explanation, maps, reliability, series, skill, words
 from windexp.report.canvas import TEMPLATES, Canvas, data_uri, styled
@@ -38,5 +39,7 @@ def render_report(
         images=images,
         canvas=canvas,
         verdict=words.verdict(metrics, units),
+        left_out=words.left_out(metrics),
+        left_out_of_training=LeftOut(**selection.get("left_out_of_training", {})),
         answers=words.answers_by_question(metrics),
     )

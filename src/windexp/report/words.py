@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from windexp.data.quality.left_out import LeftOut
 from windexp.data.wind import PER_METRE_PER_SECOND
 from windexp.models.predictor import SELECTED
 
@@ -53,6 +54,12 @@ def verdict(metrics: Record, units: str) -> str:
         f"On {where}, the selected model's mean absolute error is "
         f"{errors} {units} at {horizons} h{': ' * bool(comparisons)}{', and '.join(comparisons)}."
     )
+
+
+def left_out(metrics: Record) -> str:
+    """What the quality step kept out of the scored period, or nothing."""
+    record = LeftOut(**metrics.get("left_out", {}))
+    return " ".join([record.sentence(), *record.notes]).strip()
 
 
 def answer(row: Record) -> str:

@@ -5,23 +5,24 @@ It uses the run of 1 June. With an observation delay of 2 h, its newest observat
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import scipy
 from pydantic import BaseModel
 
 from windexp.data import patches
+from windexp.data.hours import hourly_observations, hourly_runs, to_hours
+from windexp.data.quality.assessment import QualityRules, assess
+from windexp.data.quality.faults import LAST_HOUR, NOT_TARGETS, SensorFault
 from windexp.data.tables import CHUNK_ROWS, Tables, value_columns
 from windexp.data.wind import with_components
-from windexp.samples.hours import hourly_observations, hourly_runs, to_hours
 from windexp.samples.relief import Relief
 
 MAX_RUN_AGE_HOURS = 168
 FILL_HOURS = 3
-STUCK_HOURS = 24
 HOUR_SPAN = 1 << 22  # more than any hour since 1970, so that station and hours pack into one sortable integer
 
 
@@ -34,10 +35,16 @@ class Schema(BaseModel, frozen=True):
     forecast: tuple[str, ...]
     weather_models: tuple[str, ...]
     reads_observations: bool  # false for a model of places where nothing is measured
+    quality: QualityRules = QualityRules()
 
     @classmethod
     def of(
-        cls, tables: Tables, delay_hours: float, observation_delay_hours: float, reads_observations: bool = True
+        cls,
+        tables: Tables,
+        delay_hours: float,
+        observation_delay_hours: float,
+        reads_observations: bool = True,
+        quality: QualityRules | None = None,
     ) -> "Schema":
         observed, forecast = (
             tuple(column for column in value_columns(table) if table[column].notna().any())
@@ -50,6 +57,7 @@ class Schema(BaseModel, frozen=True):
             forecast=forecast,
             weather_models=tuple(sorted(tables.forecasts.model.unique())),
             reads_observations=reads_observations,
+            quality=quality or QualityRules(),
         )
 
 
@@ -73,6 +81,8 @@ class AsOf:
     """A site's tables on an hourly grid of whole days. Stations are positions in `stations`; times are hours.
 
     A station with a `forecast_station` takes its forecasts from the rows of that name.
+    Only what the quality step trusts is in it: `grid` has the readings that were trusted when they arrived, and
+    `expiry` the grid position from which each one's wind is no longer trusted.
     """
 
     def __init__(self, tables: Tables, schema: Schema, until: int | None = None) -> None:
@@ -88,26 +98,42 @@ class AsOf:
         self.grid[self.positions(observations.station), observations.epoch_hour - self.start] = observations[
             self.observed_variables
         ]
-        self.measured_speed = self.grid[..., self.observed_variables.index("wind_speed")].copy()
-        self._measured_wind = self._mask_stuck_wind()
+        self.is_wind = np.array([variable.startswith("wind_") for variable in self.observed_variables])
+        delays = schema.delay_hours, schema.observation_delay_hours
+        self.quality = assess(tables, schema.quality, *delays, schema.reads_observations)
+        self._apply_sensor_faults()
         forecasts = tables.forecasts.reindex(columns=["station", "model", "init_time", "valid_time", *schema.forecast])
         self.forecast_variables = value_columns(with_components(forecasts.head(0)))
         served_by = self.stations.get("forecast_station", self.stations.index)
         self._source, self._sources = pd.factorize(pd.Index(served_by), sort=True)
         self.runs = [self._runs(forecasts, model) for model in schema.weather_models]
 
-    def _mask_stuck_wind(self) -> dict[str, np.ndarray]:
-        """Hide the wind from inputs once the speed has stood still for a day. Returns the grids as they were."""
-        still = np.diff(self.measured_speed, axis=1, prepend=np.nan) == 0
-        stuck = scipy.ndimage.minimum_filter1d(
-            still, STUCK_HOURS, axis=1, mode="constant", origin=(STUCK_HOURS - 1) // 2
-        )
-        measured = {}
-        for index, variable in enumerate(self.observed_variables):
-            if variable.startswith("wind_") and stuck.any():
-                measured[variable] = self.grid[..., index].copy()
-                self.grid[stuck, index] = np.nan
-        return measured
+    def _apply_sensor_faults(self) -> None:
+        faults = self.quality.sensor_faults
+        self.expiry = np.full(self.grid.shape[:2], LAST_HOUR, np.int32)
+        for fault in faults:
+            expiry = self.expiry[self._cells(fault)]
+            np.minimum(expiry, fault.known_from - self.start, out=expiry)
+        self._targets = self.grid
+        if faults:
+            self._targets = self.grid.copy()
+            self._targets[self.within(f for f in faults if f.kind in NOT_TARGETS)[..., None] & self.is_wind] = np.nan
+            self.grid[(self.lifetime == 0)[..., None] & self.is_wind] = np.nan
+
+    def _cells(self, fault: SensorFault) -> tuple[int, slice]:
+        return self.stations.index.get_loc(fault.station), slice(fault.first - self.start, fault.last - self.start + 1)
+
+    def within(self, faults: Iterable[SensorFault]) -> np.ndarray:
+        """[station, hour]"""
+        inside = np.zeros(self.grid.shape[:2], bool)
+        for fault in faults:
+            inside[self._cells(fault)] = True
+        return inside
+
+    @cached_property
+    def lifetime(self) -> np.ndarray:
+        """For how many hours each reading's wind is trusted: [station, hour]."""
+        return np.maximum(self.expiry - np.arange(len(self.hours), dtype=np.int32), 0)
 
     def positions(self, stations: pd.Series) -> np.ndarray:
         return _positions(stations, self.stations.index)
@@ -119,7 +145,7 @@ class AsOf:
         return Relief(patches.Patches.decoded(self.stations[patches.COLUMN]), self.stations.elevation.to_numpy())
 
     def _runs(self, forecasts: pd.DataFrame, model: str) -> Runs:
-        own = np.flatnonzero((forecasts.model == model) & forecasts.wind_speed.notna())
+        own = np.flatnonzero((forecasts.model == model) & forecasts.wind_speed.notna() & self.quality.trusted_rows)
         # Pieces end where a station does, so that they stay in order.
         station_starts = np.flatnonzero(forecasts.station.array[1:] != forecasts.station.array[:-1]) + 1
         cuts = np.searchsorted(own, station_starts)
@@ -167,11 +193,33 @@ class AsOf:
             np.copyto(filled[:, hours:], self.grid[:, :-hours], where=np.isnan(filled[:, hours:]))
         return filled
 
-    def truth(self, variable: str, station: np.ndarray, valid: np.ndarray) -> np.ndarray:
-        """What was observed, published yet or not and never filled. For targets and scores, not for inputs."""
+    @cached_property
+    def filled_expiry(self) -> np.ndarray:
+        """The expiry of the readings that `filled` holds."""
+        speed = self.grid[..., self.observed_variables.index("wind_speed")]
+        expiry = pd.DataFrame(np.where(np.isnan(speed), np.nan, self.expiry).T).ffill(limit=FILL_HOURS)
+        return expiry.fillna(LAST_HOUR).to_numpy(np.int32).T
+
+    def observed(self, station: np.ndarray, issue: np.ndarray, hours_back: int = 0) -> np.ndarray:
+        """The newest published observations that are trusted at the issue time, or older ones: [row, variable]."""
+        slot = self.slot(issue, hours_back)
+        expired = self.filled_expiry[station, slot] <= self.slot(issue)
+        return np.where(expired[:, None] & self.is_wind, np.nan, self.filled[station, slot])
+
+    def _slot_of_valid(self, valid: np.ndarray) -> np.ndarray:
         slot = valid - self.start
-        slot = np.where((slot >= 0) & (slot < len(self.hours)), slot, 0)
-        return self._measured_wind.get(variable, self.grid[..., self.observed_variables.index(variable)])[station, slot]
+        return np.where((slot >= 0) & (slot < len(self.hours)), slot, 0)
+
+    def verified(self, variable: str, station: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Readings to check earlier forecasts against, and the hour from which each is no longer trusted."""
+        slot = self._slot_of_valid(valid)
+        return self.grid[station, slot, self.observed_variables.index(variable)], self.expiry[
+            station, slot
+        ] + self.start
+
+    def truth(self, variable: str, station: np.ndarray, valid: np.ndarray) -> np.ndarray:
+        """What was observed, published yet or not, never filled and judged in hindsight. For targets, not inputs."""
+        return self._targets[station, self._slot_of_valid(valid), self.observed_variables.index(variable)]
 
 
 def _positions(names: pd.Series, among: pd.Index) -> np.ndarray:

@@ -7,6 +7,8 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from windexp.data.quality.faults import joined
+from windexp.data.quality.left_out import LeftOut
 from windexp.data.wind import COMPONENTS, direction_from
 from windexp.errors import WindexpError
 from windexp.samples.history import History
@@ -78,7 +80,16 @@ class Dataset:
     def _usable(self, period: Period, rows: Rows) -> Rows:
         observed = ~np.isnan(self.asof.truth("wind_speed", rows.station, rows.valid))
         rows = rows[observed & self.split.holds(period, rows.issue, rows.valid)]
+        if period not in ("validation", "test"):
+            # Readings in another unit teach a model nothing, but only the user may take them out of a score.
+            rows = rows[~self._rescaled[rows.station, rows.valid - self.asof.start]]
         return rows[Inputs(self.history, rows).has_bulletin]
+
+    @cached_property
+    def _rescaled(self) -> np.ndarray:
+        return self.asof.within(
+            fault for fault in joined(self.asof.quality.sensor_faults) if fault.is_lasting_rescaling
+        )
 
     def _training_rows(self, period: Period, horizons: tuple[int, ...]) -> Rows:
         """The same draw for every model and seed."""
@@ -98,6 +109,11 @@ class Dataset:
         drawn = random.integers(edges[:-1], edges[1:], (len(issue), each))
         return Rows(np.repeat(station, each), np.repeat(issue, each), np.array(horizons)[drawn.ravel()])
 
+    def left_out(self, period: Period) -> LeftOut:
+        names = self.asof.stations.index
+        start, end = self.split.hours(period)
+        return LeftOut.of(self.asof.quality, names[self.split.stations(period, names)], start, end)
+
     def target_counts(self, period: Period, horizons: Sequence[int]) -> dict[int, int]:
         return {horizon: len(self._usable(period, self._rows(period, [horizon]))) for horizon in horizons}
 
@@ -107,11 +123,12 @@ class Dataset:
         for dataset, period in product(self.turns(), periods):
             for horizon, count in dataset.target_counts(period, horizons).items():
                 if count < MIN_TARGETS:
+                    left_out = dataset.left_out(period).sentence()
                     raise WindexpError(
                         f"The {period} period has {count} targets at +{horizon} h, and needs {MIN_TARGETS} "
                         f"({self.split.describe()}). A target needs an observation and a run that reaches "
                         f"{horizon + self.asof.schema.delay_hours:g} h ahead (the horizon plus site.delay_hours). "
-                        "Change the split's dates or folds, or horizon.hours."
+                        f"Change the split's dates or folds, or horizon.hours. {left_out}".strip()
                     )
 
 

@@ -15,6 +15,22 @@ Columns = dict[str, np.ndarray]
 SPEED_LAGS = (1, 3, 6, 12, 24)
 NEIGHBOUR_HOURS = (-12, -6, -3, 3, 6, 12)
 SEASON = ("year_sin", "year_cos")
+# Every input's name starts with one of these.
+GROUPS = (
+    "observed",
+    "verified",
+    "forecast",
+    "context",
+    "horizon",
+    "horizon_log",
+    "day",
+    "half_day",
+    "year",
+    "station",
+    "terrain",
+    "elevation",
+    "state",
+)
 STATIC = ("latitude", "longitude", "elevation", "height")
 # Ratios start from 1 with the weight of this many m/s of forecast wind, about half a day's worth.
 RATIO_PRIOR = 40.0
@@ -35,18 +51,32 @@ def scaled_speeds(history: History, rows: Rows, speeds: np.ndarray) -> np.ndarra
 def observation_features(history: History, rows: Rows) -> Columns:
     """The state of the site at the issue time."""
     asof, slot = history.asof, history.asof.slot(rows.issue)
-    newest, means = asof.filled[rows.station, slot], history.daily_means[rows.station, slot]
+    newest, means = asof.observed(rows.station, rows.issue), history.daily_means[rows.station, slot]
     columns = {}
     for index, variable in enumerate(asof.observed_variables):
         columns[f"observed:{variable}"] = newest[:, index]
         columns[f"observed:{variable}:mean24"] = means[:, index]
-    speed = asof.filled[..., asof.observed_variables.index("wind_speed")]
-    columns |= {f"observed:wind_speed:lag{lag}": speed[rows.station, asof.slot(rows.issue, lag)] for lag in SPEED_LAGS}
+    speed = asof.observed_variables.index("wind_speed")
+    for lag in SPEED_LAGS:
+        columns[f"observed:wind_speed:lag{lag}"] = asof.observed(rows.station, rows.issue, lag)[:, speed]
     columns["observed:missing"] = np.isnan(history.speed[rows.station, slot])
     columns["observed:error"] = history.error[rows.station, slot]
-    # The newest error says much about the next hours and little about the next days.
-    columns["observed:error:fading"] = columns["observed:error"] * np.exp(-rows.horizon / 4)
+    columns["observed:error:fading"] = _fading(columns["observed:error"], rows.horizon)
     return columns
+
+
+def _fading(error: np.ndarray, horizon: np.ndarray) -> np.ndarray:
+    """The newest error says much about the next hours and little about the next days."""
+    return error * np.exp(-horizon / 4)
+
+
+def as_if_at_horizon(columns: Columns, horizon: np.ndarray) -> Columns:
+    """The same weather, with the inputs that tell how far ahead it lies set for another horizon."""
+    changed = {"horizon": horizon, "horizon_log": np.log(horizon)}
+    changed["forecast:lead"] = columns["forecast:lead"] - columns["horizon"] + horizon
+    if "observed:error" in columns:
+        changed["observed:error:fading"] = _fading(columns["observed:error"], horizon)
+    return columns | {name: values.astype(np.float32) for name, values in changed.items()}
 
 
 def verified_features(history: History, rows: Rows, speeds: np.ndarray) -> Columns:

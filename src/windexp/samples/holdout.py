@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field, TypeAdapter
 
+from windexp.data.hours import hour_of
 from windexp.data.places import POSITION, named
 from windexp.errors import WindexpError
-from windexp.samples.hours import hour_of
 from windexp.samples.split import Period, Periods, Split, UtcTime
 
 MIN_FOLDS, DEFAULT_FOLDS, MAX_FOLDS = 3, 5, 20

@@ -8,13 +8,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from windexp.data.hours import to_times
+from windexp.data.quality import assessment
 from windexp.data.wind import COMPONENTS, direction_from
 from windexp.errors import WindexpError
 from windexp.samples import features
-from windexp.samples.asof import MAX_RUN_AGE_HOURS, STUCK_HOURS, Schema, mean_of_present
+from windexp.samples.asof import MAX_RUN_AGE_HOURS, Schema, mean_of_present
 from windexp.samples.features import Columns
 from windexp.samples.history import MEMORY_HOURS, History
-from windexp.samples.hours import to_times
 from windexp.samples.relief import HEIGHT, Rays
 from windexp.samples.rows import Rows
 
@@ -27,26 +28,34 @@ OBSERVATIONS, ERRORS, TIME, POSITION = "recent observations", "recent errors", "
 def feature_history_hours(schema: Schema) -> int:
     """No observation or run from longer before the issue time than this reaches any input."""
     delays = math.ceil(schema.delay_hours) + math.ceil(schema.observation_delay_hours)
-    return (MEMORY_HOURS + STUCK_HOURS) * schema.reads_observations + MAX_RUN_AGE_HOURS + delays + 24
+    return MEMORY_HOURS * schema.reads_observations + assessment.MEMORY_HOURS + MAX_RUN_AGE_HOURS + delays + 24
 
 
 @dataclass(frozen=True)
 class Windows:
     """The last 72 published hours of each row, as positions in one shared array rather than as copies."""
 
-    channels: np.ndarray  # [station, hour, channel]
+    history: History
     station: np.ndarray
     end: np.ndarray
 
     def __getitem__(self, which: np.ndarray | slice) -> "Windows":
-        return Windows(self.channels, self.station[which], self.end[which])
+        return Windows(self.history, self.station[which], self.end[which])
+
+    @property
+    def channels(self) -> np.ndarray:
+        """[station, hour, channel]"""
+        return self.history.channels
 
     def arrays(self) -> list[np.ndarray]:
         """Each different window [window, hour, channel], oldest hour first, and the window of each row."""
         length = self.channels.shape[1]
         codes, of_row = np.unique(self.station * length + self.end, return_inverse=True)
-        hours = np.maximum((codes % length)[:, None] + np.arange(1 - SEQUENCE_HOURS, 1), 0)
-        return [self.channels[(codes // length)[:, None], hours], of_row]
+        station, end = np.divmod(codes[:, None], length)
+        hours = np.maximum(end + np.arange(1 - SEQUENCE_HOURS, 1), 0)
+        windows, expired = self.channels[station, hours], self.history.asof.filled_expiry[station, hours] <= end
+        windows[expired] = self.history.without_wind(windows[expired])
+        return [windows, of_row]
 
     def typical(self) -> np.ndarray:
         return self.channels[self.station, self.end]
@@ -148,7 +157,7 @@ class Inputs:
     @property
     def windows(self) -> Windows:
         rows = self._observing_rows()
-        return Windows(self._history.channels, rows.station, self._asof.slot(rows.issue))
+        return Windows(self._history, rows.station, self._asof.slot(rows.issue))
 
     @cached_property
     def speeds(self) -> np.ndarray:
@@ -174,7 +183,7 @@ class Inputs:
     def observed(self, variable: str, hours_back: int = 0) -> np.ndarray:
         """The newest published observation, or an older one."""
         rows, column = self._observing_rows(), self._asof.observed_variables.index(variable)
-        return self._asof.filled[rows.station, self._asof.slot(rows.issue, hours_back), column]
+        return self._asof.observed(rows.station, rows.issue, hours_back)[:, column]
 
     def station_among(self, names: list[str]) -> np.ndarray:
         """The position of each row's station in `names`, or -1."""

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from pydantic import AfterValidator, BaseModel, model_validator
 
+from windexp.data.hours import hour_of, to_times
 from windexp.errors import WindexpError
-from windexp.samples.hours import hour_of, to_times
 
 Period = Literal["train", "validation", "calibration", "test", "refit"]
 UtcTime = Annotated[

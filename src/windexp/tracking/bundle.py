@@ -1,57 +1,71 @@
-"""The code that makes a forecast: its fingerprint, and the copy that a registered model carries."""
+"""The code that makes a forecast: its fingerprints, and the copy that a registered model carries."""
 
-import hashlib
-import inspect
-import re
-from collections.abc import Iterable
-from functools import cache
+import ast
+import sys
+from collections.abc import Collection, Iterable
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
-RUNTIME = (
-    "__init__.py",
-    "errors.py",
-    "data/__init__.py",
-    "data/cells.py",
-    "data/patches.py",
-    "data/places.py",
-    "data/tables.py",
-    "data/wind.py",
-)
-RUNTIME_PACKAGES = ("samples", "models")
+from windexp.tracking.sources import SourceFile, class_module, fingerprint, needed_sources, top_level
+
+FITTING, REFITTING = "windexp.workflow.fitting", "windexp.workflow.freezing"
+SERVING = "windexp.models.interface"
 
 
-def _runtime_files() -> list[Path]:
-    return [ROOT / name for name in RUNTIME] + [
-        f for name in RUNTIME_PACKAGES for f in sorted((ROOT / name).rglob("*.py"))
-    ]
+def training_fingerprint(model_class: type) -> str:
+    """Of all code between the tables and a run's predictions. What the readers do shows in the data's fingerprint."""
+    return fingerprint(needed_sources([FITTING, class_module(model_class)]))
 
 
-def _own_files(classes: Iterable[type]) -> dict[str, Path]:
-    """The modules of model classes that users wrote."""
-    return {
-        base.__module__: Path(inspect.getfile(base))
-        for kind in classes
-        for base in kind.__mro__
-        if hasattr(base, "training_horizons") and not base.__module__.startswith("windexp.")
-    }
+def selection_fingerprint() -> str:
+    """Of all code between the runs and a registered model's forecasts."""
+    return fingerprint(needed_sources([REFITTING, SERVING]))
 
 
-@cache
-def code_fingerprint(*classes: type) -> str:
-    digest = hashlib.sha256()
-    for file in [*_runtime_files(), *_own_files(classes).values()]:
-        digest.update(file.read_text(encoding="utf-8").encode())
-    return digest.hexdigest()[:12]
+def bundled_sources(model_classes: Iterable[type]) -> list[SourceFile]:
+    return needed_sources([SERVING, *map(class_module, model_classes)])
 
 
-def write_bundle(folder: Path, classes: Iterable[type]) -> str:
-    """Copy the code under a name of its own, so that no installed windexp, older or newer, can stand in for it."""
-    package = f"windexp_{code_fingerprint()}"
-    copies = {folder / package / file.relative_to(ROOT): file for file in _runtime_files()}
-    copies |= {folder / f"{module.replace('.', '/')}.py": file for module, file in _own_files(classes).items()}
-    for copy, file in copies.items():
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        source = re.sub(r"(?m)^(\s*from )windexp\.", rf"\1{package}.", file.read_text(encoding="utf-8"))
-        copy.write_text(source, encoding="utf-8")
+def write_bundle(folder: Path, sources: Collection[SourceFile]) -> str:
+    """Copy the code into a package named after its content, so that no other version's code can stand in for it."""
+    package, bundled = f"windexp_{fingerprint(sources)}", {top_level(source.module) for source in sources}
+    (folder / package).mkdir(parents=True)
+    (folder / package / "__init__.py").touch()
+    for source in sources:
+        path = folder.joinpath(package, *source.module.split("."))
+        file = path / "__init__.py" if source.is_package else path.with_suffix(".py")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        code = ast.unparse(_ImportsFromBundle(package, bundled).visit(ast.parse(source.code)))
+        file.write_text(code + "\n", encoding="utf-8")
     return package
+
+
+def users_libraries(sources: Collection[SourceFile]) -> set[str]:
+    """The installed distributions that the users' modules among the sources import."""
+    imported = {
+        top_level(name) for source in sources if top_level(source.module) != "windexp" for name in source.imports
+    }
+    imported -= {top_level(source.module) for source in sources} | sys.stdlib_module_names
+    distributions = packages_distributions() if imported else {}
+    return {name for package in imported for name in distributions.get(package, [])[:1]}
+
+
+class _ImportsFromBundle(ast.NodeTransformer):
+    def __init__(self, package: str, bundled: set[str]) -> None:
+        self.package, self.bundled = package, bundled
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.ImportFrom:
+        if node.module and not node.level and top_level(node.module) in self.bundled:
+            node.module = f"{self.package}.{node.module}"
+        return node
+
+    def visit_Import(self, node: ast.Import) -> list[ast.stmt]:
+        lines = []
+        for alias in node.names:
+            if top_level(alias.name) not in self.bundled:
+                lines.append(f"import {ast.unparse(alias)}")
+            elif alias.asname:
+                lines.append(f"import {self.package}.{ast.unparse(alias)}")
+            else:  # `import a.b` binds the name a
+                lines += [f"import {self.package}.{alias.name}", f"from {self.package} import {top_level(alias.name)}"]
+        return ast.parse("\n".join(lines)).body

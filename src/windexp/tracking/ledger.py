@@ -15,10 +15,11 @@ from typing import Any
 from mlflow.entities import Param, ViewType
 from mlflow.exceptions import MlflowException
 
-from windexp.errors import WindexpError
-from windexp.tracking.store import FORMAT, Store
+from windexp.errors import check_format
+from windexp.tracking.database import LEDGER_EXPERIMENT
+from windexp.tracking.store import Store
 
-EXPERIMENT = "windexp.ledger"
+FORMAT = 2
 TAGS = {"windexp.kind": "ledger"}
 NOTE = "The record of splits and of opened test periods. windexp restores it when it is deleted."
 CHUNK = 5000  # characters: MLflow cuts longer parameters
@@ -29,10 +30,10 @@ Entry = dict[str, Any]
 class Ledger:
     def __init__(self, store: Store) -> None:
         self.store, self.client = store, store.client
-        experiment, created = store.experiment(EXPERIMENT)
+        experiment, created = store.experiment(LEDGER_EXPERIMENT)
         # Whoever made the experiment makes the run. The others wait, and step in only if it never appears.
         deadline = time.monotonic() + (0 if created else 20)
-        while not (runs := store.search(EXPERIMENT, TAGS, ViewType.ALL)):
+        while not (runs := store.search(LEDGER_EXPERIMENT, TAGS, ViewType.ALL)):
             if time.monotonic() >= deadline:
                 run = self.client.create_run(experiment, tags=TAGS | {"mlflow.note.content": NOTE}, run_name="ledger")
                 self.client.set_terminated(run.info.run_id)
@@ -48,9 +49,7 @@ class Ledger:
         for number in takewhile(lambda number: _key(number, 0) in params, count()):
             keys = takewhile(params.__contains__, (_key(number, part) for part in count()))
             entries.append(json.loads("".join(params[key] for key in keys)))
-        if any(entry["format"] != FORMAT for entry in entries):
-            raise WindexpError("This store was written by a later windexp. Upgrade to read it.")
-        return entries
+        return [_upgraded(entry) for entry in entries]
 
     def append(self, decide: Callable[[list[Entry]], Entry | None]) -> list[Entry]:
         """Add what `decide` makes of all earlier entries, if anything, and return the entries as read back.
@@ -75,6 +74,12 @@ class Ledger:
             written = self.entries()
             if written[len(entries)]["id"] == identity:
                 return written
+
+
+def _upgraded(entry: Entry) -> Entry:
+    if check_format(entry["format"], FORMAT, "This store") == 1 and entry["kind"] == "split":
+        return {"location": None, "omissions": []} | entry
+    return entry
 
 
 def _key(number: int, part: int) -> str:

@@ -27,15 +27,11 @@ class Span:
     def contains(self, other: "Span") -> bool:
         return self.start <= other.start and self.end >= other.end and set(self.stations) >= set(other.stations)
 
+    def overlaps(self, other: "Span") -> bool:
+        return other.start < self.end and other.end > self.start and not set(other.stations).isdisjoint(self.stations)
+
     def overlapping(self, entries: list[Entry], *kinds: str) -> list[Entry]:
-        return [
-            entry
-            for entry in entries
-            if entry["kind"] in kinds
-            and datetime.fromisoformat(entry["start"]) < self.end
-            and datetime.fromisoformat(entry["end"]) > self.start
-            and not set(entry["stations"]).isdisjoint(self.stations)
-        ]
+        return [entry for entry in entries if entry["kind"] in kinds and self.overlaps(Span.of(entry))]
 
 
 def record_once(ledger: Ledger, entry: Entry) -> None:

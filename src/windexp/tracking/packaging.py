@@ -13,7 +13,7 @@ from mlflow.types.schema import AnyType, Array
 
 from windexp.models.predictor import Predictor
 from windexp.models.request import answer, request_columns
-from windexp.tracking.bundle import write_bundle
+from windexp.tracking.bundle import bundled_sources, users_libraries, write_bundle
 
 REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "scipy", "lightgbm", "torch")
 
@@ -21,7 +21,8 @@ REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "scipy", "li
 def save_model(folder: Path, predictor: Predictor, example: dict[str, Any]) -> None:
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         code, data = Path(scratch, "code"), Path(scratch, "predictor.json")
-        package = write_bundle(code, {type(forecaster) for forecaster in predictor.forecasters.values()})
+        sources = bundled_sources({type(forecaster) for forecaster in predictor.forecasters.values()})
+        package, libraries = write_bundle(code, sources), sorted({*REQUIREMENTS, *users_libraries(sources)})
         data.write_text(predictor.model_dump_json(), encoding="utf-8")
         mlflow.pyfunc.save_model(
             folder,
@@ -31,7 +32,7 @@ def save_model(folder: Path, predictor: Predictor, example: dict[str, Any]) -> N
             model_config={"package": package},
             signature=_signature(predictor, example),
             input_example=example,
-            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in REQUIREMENTS],
+            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in libraries],
             metadata={
                 "format": predictor.format,
                 "columns": request_columns(predictor),

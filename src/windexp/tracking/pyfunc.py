@@ -20,17 +20,12 @@ class WindForecast(PythonModel):
             for name in [name for name in sys.modules if name.partition(".")[0] == package]:
                 del sys.modules[name]
         text = Path(context.artifacts["predictor"]).read_text(encoding="utf-8")
-        self.predictor = import_module(f"{package}.models.predictor").Predictor.model_validate_json(text)
-        self.history_hours = self.predictor.history_hours
-        self.error = import_module(f"{package}.errors").WindexpError
-        self._answer = import_module(f"{package}.models.request").answer
+        self.interface = import_module(f"{package}.windexp.models.interface").Interface(text)
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         horizons, thresholds = (list((params or {}).get(name, [])) for name in ("horizons", "thresholds"))
         requests = model_input.to_dict("records")
-        return pd.concat(
-            [self._answer(self.predictor, one, horizons, thresholds) for one in requests], ignore_index=True
-        )
+        return pd.concat([self.interface.answer(one, horizons, thresholds) for one in requests], ignore_index=True)
 
 
 set_model(WindForecast())

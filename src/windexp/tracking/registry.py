@@ -1,17 +1,12 @@
 """The registered model of a site, its versions and its aliases."""
 
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
-import pandas as pd
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
-from windexp.data.tables import Tables
 from windexp.errors import WindexpError
-from windexp.models.probe import Probe
 from windexp.tracking.runs import PREFIX
 from windexp.tracking.store import Store
 
@@ -35,30 +30,6 @@ class Version:
     def of(cls, version: ModelVersion) -> "Version":
         tags = {key.removeprefix(PREFIX): value for key, value in version.tags.items()}
         return cls(version.name, str(version.version), version.run_id or "", tags)
-
-
-class LoadedModel:
-    """A registered version, run by the code that it carries."""
-
-    def __init__(self, python_model: Any) -> None:
-        self._model, self.predictor = python_model, python_model.predictor
-
-    def forecast(
-        self,
-        observations: pd.DataFrame,
-        forecasts: pd.DataFrame,
-        issues: pd.DataFrame,
-        horizons: Sequence[int],
-        methods: Sequence[str],
-        places: pd.DataFrame | None = None,
-    ) -> dict[str, pd.DataFrame]:
-        try:
-            return self.predictor.forecast(observations, forecasts, issues, horizons, methods, places)
-        except self._model.error as error:
-            raise WindexpError(str(error)) from None
-
-    def probe(self, tables: Tables, keys: pd.DataFrame) -> Probe:
-        return self.predictor.probe(tables.observations, tables.forecasts, keys)
 
 
 class Registry:
@@ -123,11 +94,3 @@ class Registry:
     def tag(self, version: Version, **tags: str) -> None:
         for key, value in tags.items():
             self.client.set_model_version_tag(self.name, version.number, PREFIX + key, value)
-
-    def load(self, version: Version) -> LoadedModel:
-        import mlflow.pyfunc
-
-        mlflow.set_tracking_uri(self.store.uri)
-        mlflow.set_registry_uri(self.store.uri)
-        with warnings.catch_warnings(action="ignore"):
-            return LoadedModel(mlflow.pyfunc.load_model(f"models:/{self.name}/{version.number}").unwrap_python_model())

@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 from mlflow.entities import Metric, Param, Run
 
-from windexp.errors import WindexpError
-from windexp.tracking.store import FORMAT, STORE_FAULTS, Store, without_secrets
+from windexp.errors import check_format
+from windexp.tracking.store import STORE_FAULTS, Store, without_secrets
 
 PREFIX = "windexp."
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,7 @@ class StoredRun:
     @classmethod
     def of(cls, run: Run) -> "StoredRun":
         tags = {key.removeprefix(PREFIX): value for key, value in run.data.tags.items() if key.startswith(PREFIX)}
-        if tags["format"] != FORMAT:
-            raise WindexpError(f"The run {run.info.run_name} was written by a later windexp. Upgrade to read it.")
+        check_format(tags["format"], FORMAT, f"The run {run.info.run_name}")
         return cls(run.info.run_id, run.info.run_name, run.info.status, tags, run.data.metrics)
 
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import sqlite3
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,13 +16,17 @@ from mlflow.entities import Experiment, Run, ViewType
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
-from windexp.errors import WindexpError
+from windexp.errors import WindexpError, check_writable
+from windexp.tracking import database
+from windexp.tracking.database import ARTIFACTS, SQLITE
 
 log = logging.getLogger(__name__)
 
-SQLITE = "sqlite:///"
-FORMAT = "1"
-STORE_FAULTS = (MlflowException, SQLAlchemyError, requests.RequestException)
+STORE_FAULTS = (MlflowException, SQLAlchemyError, sqlite3.Error, requests.RequestException)
+NO_STORE = (
+    "There is no store here, so no runs and no registered model. Run `windexp study` or `windexp train` first, change "
+    "to the folder where you did, or set MLFLOW_TRACKING_URI."
+)
 
 
 def store_uri() -> str:
@@ -68,15 +73,23 @@ class Store:
             self.client = MlflowClient(self.uri, self.uri)
             return
         if not create and not self.file.exists():
-            raise WindexpError(
-                "There is no store here, so no runs and no registered model. Run `windexp study` or `windexp train` "
-                "first, change to the folder where you did, or set MLFLOW_TRACKING_URI."
-            )
+            raise WindexpError(NO_STORE)
+        check_writable(self.file.parent, "Make the store writable, or set MLFLOW_TRACKING_URI to another")
         self.file.parent.mkdir(parents=True, exist_ok=True)
-        # Parallel jobs would race on a new store's migrations.
+        # Parallel jobs would race to set up a new store.
         with FileLock(self.file.with_suffix(".lock")):
-            self.client = MlflowClient(self.uri, self.uri)
-            self.client.search_registered_models(max_results=1)
+            if not database.is_set_up(self.file):
+                database.set_up(self.file)
+            database.follow_move(self.file)
+        self.client = MlflowClient(self.uri, self.uri)
+
+    def portable_path(self, path: Path) -> str:
+        """Relative to a local store's project if it lies within that, so that it holds when the project is moved."""
+        project = self.file.parent.parent if self.file else None
+        return (path.relative_to(project) if project and path.is_relative_to(project) else path).as_posix()
+
+    def local_path(self, portable: str) -> Path:
+        return self.file.parent.parent / portable if self.file else Path(portable)
 
     def _check_server(self) -> None:
         """MLflow's own retries take minutes to give up on a server that is not there."""
@@ -103,7 +116,7 @@ class Store:
     def experiment(self, name: str) -> tuple[str, bool]:
         """The experiment's id, and whether this call created it."""
         if (experiment := self.client.get_experiment_by_name(name)) is None:
-            location = (self.file.parent / "artifacts" / name).as_uri() if self.file else None
+            location = (self.file.parent / ARTIFACTS / name).as_uri() if self.file else None
             try:
                 return self.client.create_experiment(
                     name, location, {"mlflow.experimentKind": "custom_model_development"}

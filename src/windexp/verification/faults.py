@@ -6,18 +6,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from windexp.data.hours import to_times
+from windexp.data.quality.agreement import Disagreement, station_disagreements
+from windexp.data.quality.faults import NOT_TARGETS, within
+from windexp.data.quality.left_out import by_model, by_station_and_kind
 from windexp.data.tables import Tables
-from windexp.samples.asof import STUCK_HOURS, mean_of_present
+from windexp.samples.asof import mean_of_present
 from windexp.samples.history import History
-from windexp.samples.hours import HOUR, to_times
 from windexp.samples.split import Periods
 
-SPIKE_JUMP = 15.0  # m/s above the readings around it
-STUCK_IN_WIND_HOURS = 12
 LEAST_FACTORS = {"km/h": 2.8, "knots": 1.67}  # below the units' own, as a site need not match its forecast
 MIN_PAIRS = 24 * 14
 MAX_SHIFT = 12
-STRETCH_DAYS = 14
 LEAD_JUMP = 0.2
 LEAD_CHECK_ROWS = 3_000_000  # the first stations speak for all
 
@@ -29,50 +29,35 @@ class Suspicion(NamedTuple):
 
 
 def find_faults(tables: Tables, history: History, splits: Sequence[Periods]) -> list[Suspicion]:
-    """Observations are compared with forecasts only up to the start of a station's first test period."""
+    """What the quality step found, and further suspicions. No figure of fit comes from a station's test period."""
     asof = history.asof
-    found = [Suspicion("impossible", subject, text) for subject, text in tables.masked]
+    found = [Suspicion(omission.kind, omission.subject, omission.text) for omission in tables.omissions]
+    faults = [fault for fault in asof.quality.sensor_faults if fault.kind in NOT_TARGETS]
+    found += [Suspicion(fault.kind, fault.station, text) for fault, text in by_station_and_kind(faults)]
+    found += [
+        Suspicion("astray", stretch.dates.station or "", stretch.describe()) for stretch in disagreements(history)
+    ]
+    found += [Suspicion("run", model, text) for model, text in by_model(asof.quality.bad_runs)]
     times, until = to_times(asof.hours), np.full(len(asof.stations), np.inf)
     for split in splits:
         until = np.fmin(until, np.where(split.stations("test", asof.stations.index), split.hours("test")[0], np.inf))
     forecast = mean_of_present(history.forecast_speeds)
     for position, station in enumerate(asof.stations.index):
-        observed = pd.Series(asof.measured_speed[position], times)
-        temperature = pd.Series(np.nan, times)
-        if "temperature" in asof.observed_variables:
-            temperature[:] = asof.grid[position, :, asof.observed_variables.index("temperature")]
         compared = asof.hours < until[position]
         pair = pd.Series(history.speed[position], times)[compared], pd.Series(forecast[position], times)[compared]
-        checks = (
-            _stuck(observed.dropna(), temperature),
-            _spikes(observed.dropna()),
-            _unit(*pair),
-            _clock(*pair),
-            _astray(*pair),
-        )
-        found += [Suspicion(kind, station, text) for check in checks for kind, text in check]
+        found += [Suspicion(kind, station, text) for kind, text in (*_unit(*pair), *_clock(*pair))]
     return found + list(_changing_models(tables.forecasts.head(LEAD_CHECK_ROWS)))
 
 
-def _stuck(speed: pd.Series, temperature: pd.Series) -> Iterator[tuple[str, str]]:
-    starts = np.flatnonzero(speed.ne(speed.shift()))
-    lengths = np.diff(starts, append=len(speed))
-    long = lengths >= np.where(speed.to_numpy()[starts] > 0, STUCK_IN_WIND_HOURS, STUCK_HOURS)
-    if long.any():
-        start, length = max(zip(starts[long], lengths[long], strict=True), key=lambda run: run[1])
-        first, last = speed.index[start], speed.index[start + length - 1]
-        frozen = temperature[first:last].median() <= 1
-        text = (
-            f"reads {speed.iloc[start]:.1f} m/s without a change from {first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M}"
-        )
-        others = f", and sticks {long.sum() - 1} more time(s)" if long.sum() > 1 else ""
-        yield "frozen" if frozen else "stuck", text + ", in frost" * bool(frozen) + others
-
-
-def _spikes(speed: pd.Series) -> Iterator[tuple[str, str]]:
-    around = speed.rolling(7, center=True, min_periods=3).median()
-    if len(spikes := speed[(speed > around + SPIKE_JUMP) & (speed > 2 * around)]):
-        yield "spike", f"has {len(spikes)} spike(s), up to {spikes.max():.1f} m/s at {spikes.idxmax():%Y-%m-%d %H:%M}"
+def disagreements(history: History) -> list[Disagreement]:
+    """In the whole record, but for the dates that the user has accepted."""
+    asof, forecast, found = history.asof, mean_of_present(history.forecast_speeds), list[Disagreement]()
+    for position, station in enumerate(asof.stations.index):
+        observed = asof.truth("wind_speed", np.array(position), asof.hours)
+        observed = np.where(within(asof.schema.quality.accept, station, asof.hours), np.nan, observed)
+        faults = [fault for fault in asof.quality.sensor_faults if fault.station == station]
+        found += station_disagreements(station, asof.hours, observed, forecast[position], faults)
+    return found
 
 
 def _unit(observed: pd.Series, forecast: pd.Series) -> Iterator[tuple[str, str]]:
@@ -97,21 +82,6 @@ def _clock(observed: pd.Series, forecast: pd.Series) -> Iterator[tuple[str, str]
     if (best := int(fit.idxmax())) and fit[best] > 0.4 and fit[best] - fit[0] > (0.02 if best == 1 else 0.01):
         side = "later" if best > 0 else "earlier"
         yield "clock", f"sees the wind about {abs(best)} h {side} than the forecasts: check the time zones"
-
-
-def _astray(observed: pd.Series, forecast: pd.Series) -> Iterator[tuple[str, str]]:
-    window = 24 * STRETCH_DAYS
-    if observed.count() < 4 * window:
-        return
-    fit = observed.rolling(window, min_periods=window // 2).corr(forecast).replace([np.inf, -np.inf], np.nan)
-    astray = fit < min(0.3 * fit.median(), fit.median() - 0.4)
-    if astray.sum() >= 24:
-        stretch = astray[astray].groupby((~astray).cumsum()[astray]).apply(lambda hours: hours.index)
-        longest = max(stretch, key=len)
-        yield (
-            "astray",
-            f"does not follow the forecasts from about {longest[0] - window * HOUR:%Y-%m-%d} to {longest[-1]:%Y-%m-%d}",
-        )
 
 
 def _changing_models(forecasts: pd.DataFrame) -> Iterator[Suspicion]:

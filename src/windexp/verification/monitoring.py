@@ -5,10 +5,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from windexp.data.hours import hour_of, to_times
+from windexp.data.quality.assessment import Quality
+from windexp.data.quality.faults import joined
+from windexp.data.quality.left_out import sensor_notes, shortened
 from windexp.verification.scores import NOMINAL_COVERAGE, losses
 from windexp.verification.uncertainty import gain
 
 MIN_DAYS = 7
+SILENT_HOURS = 48
+ALARMING_HOURS = 72  # of a fault that has ended
 
 
 def _losses(table: pd.DataFrame) -> pd.DataFrame:
@@ -25,7 +31,7 @@ def summary(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
 def by_period(table: pd.DataFrame) -> pd.DataFrame:
     """By day for a young log, by week for an older one."""
     days = table.valid_time.dt.floor("D")
-    length = 1 if (days.max() - days.min()).days < 21 else 7
+    length = 7 if days.max() - days.min() >= pd.Timedelta(days=21) else 1
     return summary(
         table.assign(start=days - pd.to_timedelta((days - days.min()).dt.days % length, unit="D")), ["start"]
     )
@@ -47,3 +53,24 @@ def recent_state(table: pd.DataFrame, expected_gain: float, days: int, tolerance
         alarms.append(f"The 80% band covers only {coverage.gain:.0%}.")
     coverage_record = {"observed": coverage.gain, "low": coverage.low, "high": coverage.high}
     return {"recent": {"days": days, "skill": skill._asdict(), "coverage80": coverage_record}, "alarms": alarms}
+
+
+def failing_sensors(quality: Quality, issued: pd.DataFrame, days: int, observation_delay_hours: float) -> list[str]:
+    """An alarm for each sensor that is faulty now, was so for days among the last forecasts, or has gone silent."""
+    alarms = []
+    for station, rows in issued.groupby("station"):
+        hours = quality.reading_hours.get(station, np.zeros(1, int))
+        last_issue, last_valid = hour_of(rows.issue_time.max()), hour_of(rows.valid_time.max())
+        since = max(min(last_valid, hours[-1]) - 24 * days, hour_of(rows.issue_time.min()))
+        faults = [
+            fault
+            for fault in joined([fault for fault in quality.sensor_faults if fault.station == station])
+            if (fault.kind in ("stuck", "frozen") or fault.is_clear_rescaling)
+            and fault.first <= last_valid
+            and (fault.last >= min(last_valid, hours[-1]) or fault.last - max(fault.first, since) >= ALARMING_HOURS)
+        ]
+        alarms += sensor_notes(faults)
+        if hours[-1] < last_issue - observation_delay_hours - SILENT_HOURS:
+            newest = f" since {to_times(hours[-1:])[0]:%Y-%m-%d %H:%M} UTC" if hours[-1] else ""
+            alarms.append(f"The station {station} is silent{newest}.")
+    return shortened(alarms)

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from windexp.data.hours import to_times
+from windexp.data.quality.left_out import LeftOut
 from windexp.errors import WindexpError
 from windexp.models.predictions import KEYS
 from windexp.models.predictor import SELECTED
 from windexp.samples.dataset import Dataset, observed_table, usable_hours
-from windexp.samples.hours import to_times
 from windexp.samples.split import Split
 from windexp.verification.comparison import records
 from windexp.verification.scores import score
@@ -23,6 +24,7 @@ from windexp.workflow.freezing import freeze
 from windexp.workflow.outputs import comparison_metrics, staged, write_json
 from windexp.workflow.ranking import group_seeds, rank
 from windexp.workflow.select import missing_baselines
+from windexp.workflow.site import history_of
 from windexp.workflow.study import Study
 from windexp.workflow.train import score_metrics
 
@@ -77,6 +79,12 @@ def backtest(study: Study, jobs: Sequence[Job]) -> Backtest:
             "period": "backtest",
             "simulated": study.site.simulated,
             "folds": [split.model_dump(mode="json") for split in splits],
+            "left_out": LeftOut.of(
+                history.asof.quality,
+                history.asof.stations.index,
+                splits[0].hours("test")[0],
+                splits[-1].hours("test")[1],
+            ).model_dump(),
             **comparison_metrics(table, config, config.questions),
             "by_season": records(score(table, ["method", "season"])),
             "by_fold": records(score(table, ["method", "fold"])),
@@ -91,7 +99,8 @@ def backtest(study: Study, jobs: Sequence[Job]) -> Backtest:
 
 
 def _fold(study: Study, split: Split, jobs: Sequence[Job], horizons: list[int]) -> pd.DataFrame:
-    config, dataset = study.site.config, Dataset(study.dataset.history, split)
+    config = study.site.config
+    dataset = Dataset(history_of(study.tables, config, split), split)
     candidates = group_seeds((job, fit_job(dataset, job)) for job in jobs)
     ranking = rank(candidates, observed_table(dataset.samples("validation", horizons)), config.selection)
     predictor = freeze(dataset, ranking, config.calibration, study.site.simulated)

@@ -4,12 +4,15 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
+from windexp.data.quality.assessment import QualityRules
+from windexp.data.quality.faults import DateRange
 from windexp.data.source import Source
 from windexp.errors import WindexpError, validated
 from windexp.models.base import Forecaster, find_class
@@ -21,6 +24,7 @@ from windexp.verification.comparison import Question
 
 RESERVED_NAMES = ("selected", "champion", "blend")
 DELAYS = ("delay_hours", "observation_delay_hours")
+RULINGS = ("exclude", "accept")
 
 
 def digest(value: object) -> str:
@@ -58,11 +62,23 @@ class SiteConfig(Plugin):
     name: Name | None = None
     delay_hours: float = Field(24, ge=0, le=240)
     observation_delay_hours: float = Field(0, ge=0, le=240)
+    exclude: list[DateRange] = []
+    accept: list[DateRange] = []
+    typed: list[str] = Field([], exclude=True)  # the keys on the command line, which count as stated even if null
 
     @model_validator(mode="before")
     @classmethod
     def _null_is_unset(cls, values: dict[str, Any]) -> dict[str, Any]:
-        return {key: value for key, value in values.items() if key not in DELAYS or value is not None}
+        return {key: value for key, value in values.items() if key not in DELAYS + RULINGS or value is not None}
+
+    def changed(self, settings: dict[str, Any]) -> "SiteConfig":
+        if not settings:
+            return self
+        return validated(SiteConfig, self.model_dump(exclude_unset=True) | {"typed": self.typed} | settings, "site")
+
+    @property
+    def quality_rules(self) -> QualityRules:
+        return QualityRules(exclude=tuple(self.exclude), accept=tuple(self.accept))
 
     @cached_property
     def source(self) -> Source:
@@ -220,7 +236,7 @@ class Config(Section):
     reason: Text | None
     allow_loss: bool
     version: str | None
-    issue_time: UtcTime | None
+    issue_time: datetime | None
     units: Literal["m/s", "km/h", "knots", "mph"]
     thresholds: list[PositiveFloat] = Field(max_length=10)
     selection: SelectionSettings
@@ -232,6 +248,9 @@ class Config(Section):
     downscale: DownscaleSettings
     sweep: list[str] = Field(min_length=1)
     questions: list[Question]
+
+    def with_site(self, site: SiteConfig) -> "Config":
+        return self.model_copy(update={"site": site})
 
     @property
     def job(self) -> Job:

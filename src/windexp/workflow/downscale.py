@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from windexp.data.hours import HOUR
 from windexp.data.patches import COLUMN, Patches
 from windexp.data.places import Grid, named, nearest_places
 from windexp.data.terrain import Terrain, refuse
@@ -16,7 +17,6 @@ from windexp.errors import WindexpError
 from windexp.models.predictions import with_probabilities
 from windexp.models.predictor import SELECTED
 from windexp.progress import progress
-from windexp.samples.hours import HOUR
 from windexp.tracking.registry import Version
 from windexp.workflow.config import Config
 from windexp.workflow.forecast import current_inputs
@@ -50,13 +50,11 @@ def downscale(site: Site, horizons: list[int] | None = None) -> Downscaled:
             "and name the version that it registers with version=N."
         )
     tables, issue_time, faults = current_inputs(site, version)
-    model = site.registry.load(version)
-    known, horizons = pd.DataFrame(model.predictor.stations), horizons or model.predictor.scored_horizons
+    model = site.load(version)
+    known, horizons = pd.DataFrame(model.stations), horizons or model.scored_horizons
     taught = known[site.split_of(version).split.stations("refit", pd.Index(known.station))]
-    published = issue_time - model.predictor.tables.delay_hours * HOUR
-    runs = tables.forecasts[
-        tables.forecasts.init_time.between(published - model.predictor.history_hours * HOUR, published)
-    ]
+    published = issue_time - model.delay_hours * HOUR
+    runs = tables.forecasts[tables.forecasts.init_time.between(published - model.history_hours * HOUR, published)]
     reaching = runs.station[(runs.valid_time >= issue_time + horizons[0] * HOUR) & runs.wind_speed.notna()]
     if reaching.empty:
         raise WindexpError(
@@ -69,8 +67,11 @@ def downscale(site: Site, horizons: list[int] | None = None) -> Downscaled:
     for own in _described(near, _terrain(site, known, tables.stations), left_out if grid else None):
         check_elevations(own, known)
         issues = own[["station"]].assign(issue_time=issue_time)
-        forecasts = model.forecast(tables.observations.head(0), runs, issues, horizons, [SELECTED], own)
-        parts.append(own.drop(columns=COLUMN, errors="ignore").merge(forecasts[SELECTED]))
+        forecasts = model.forecast(
+            replace(tables, forecasts=runs), config.site.quality_rules, issues, horizons, [SELECTED], own
+        )
+        faults += forecasts.notes
+        parts.append(own.drop(columns=COLUMN, errors="ignore").merge(forecasts.predictions[SELECTED]))
         left_out["not reached by any run, at some horizon"] += (parts[-1].station.value_counts() < len(horizons)).sum()
     if not parts:
         raise WindexpError("No cell of the box is on the elevation raster. Check that it is [west,south,east,north].")
@@ -78,7 +79,7 @@ def downscale(site: Site, horizons: list[int] | None = None) -> Downscaled:
         pd.concat(parts, ignore_index=True), config.thresholds, PER_METRE_PER_SECOND[config.units]
     )
     empty = [f"{count:,} place(s) are left empty: {fault}." for fault, count in left_out.items() if count]
-    for note in (*faults, *empty, *_caveats(site, version, table, taught)):
+    for note in (*dict.fromkeys(faults), *empty, *_caveats(site, version, table, taught)):
         log.warning(note)
     return Downscaled(version, table, _write(site, version, table, known, grid))
 

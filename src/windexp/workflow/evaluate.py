@@ -1,28 +1,32 @@
 """Open the test period, once, and score a selection with its comparison set."""
 
 import logging
-from typing import Any
 
 import pandas as pd
 
+from windexp.data.publication import check_delay
 from windexp.data.tables import Tables
 from windexp.errors import WindexpError
 from windexp.models.predictions import KEYS
 from windexp.models.predictor import SELECTED
 from windexp.progress import progress
 from windexp.samples.asof import AsOf, Schema
-from windexp.samples.dataset import Dataset, observed_table
+from windexp.samples.dataset import MIN_TARGETS, Dataset, observed_table
 from windexp.samples.history import History
 from windexp.tracking.openings import check_opening, open_test
 from windexp.tracking.registry import Version
 from windexp.tracking.splits import PinnedSplit
+from windexp.verification.faults import disagreements
 from windexp.verification.scores import score
 from windexp.workflow.outputs import COMPARISON, OPENING, write_json
 from windexp.workflow.site import Site
 from windexp.workflow.snapshots import current_tables, snapshot_tables
+from windexp.workflow.study import Study
 from windexp.workflow.train import score_metrics
 
 log = logging.getLogger(__name__)
+
+LEAST_OVERLAP_HOURS = 7 * 24  # of a disagreement with the test. Its dates are known only to within some days
 
 
 def newest_selection(site: Site) -> Version:
@@ -55,11 +59,22 @@ def evaluate(site: Site, version: Version, tables: Tables | None = None) -> str:
         return stored
     selection = site.selection(version)
     check_opening(site.ledger.entries(), pinned.test_span, identity, reason)
+    if tables is None:
+        current = current_tables(site)
+        check_delay(current.least_delays if current else {}, selection["delay_hours"])
+        tables = snapshot_tables(site, pinned, current)
+    dataset = dataset_of(site, version, tables)
+    check_agreement(dataset)
+    for horizon, count in dataset.target_counts("test", selection["horizons"]).items():
+        if count < MIN_TARGETS:
+            raise WindexpError(
+                f"Only {count} test targets are left at +{horizon} h, and a score needs {MIN_TARGETS}. "
+                f"{dataset.left_out('test').sentence()} Exclude fewer dates, or use a later period."
+            )
     progress("Forecasting the test period")
-    table = _test_forecasts(
-        site, version, selection, pinned, tables or snapshot_tables(site, pinned, current_tables(site))
-    )
+    table = _test_forecasts(site, version, dataset, tables)
     notes = _notes(site, pinned, table)
+    site.record_rulings()
     reasons = open_test(site.ledger, pinned.test_span, identity, str(version), reason)
     status = "retrospective" if reasons else "first look"
     site.registry.tag(version, test=status, **({"retrospective": "; ".join(reasons)[:4000]} if reasons else {}))
@@ -76,47 +91,76 @@ def evaluate(site: Site, version: Version, tables: Tables | None = None) -> str:
         site.runs.log_metrics(run_id, score_metrics("test", score(table[table.method == SELECTED], ["horizon"])))
         with site.store.upload(run_id) as folder:
             table.to_parquet(folder / COMPARISON)
-            write_json(folder / OPENING, {"reasons": reasons, "notes": notes})
+            write_json(
+                folder / OPENING,
+                {"reasons": reasons, "notes": notes, "left_out": dataset.left_out("test").model_dump()},
+            )
     return run_id
 
 
-def dataset_of(selection: dict[str, Any], pinned: PinnedSplit, tables: Tables) -> Dataset:
-    schema = Schema.of(tables, selection["delay_hours"], selection["observation_delay_hours"])
+def check_before_training(study: Study) -> None:
+    """Spare the training where the test would be refused after it. A test that is open has been checked."""
+    if not study.pinned.test_span.overlapping(study.site.ledger.entries(), "opening"):
+        check_agreement(study.dataset)
+
+
+def check_agreement(dataset: Dataset) -> None:
+    names, (start, end) = dataset.asof.stations.index, dataset.split.hours("test")
+    tested = set(names[dataset.split.stations("test", names)])
+    stretches = [
+        stretch
+        for stretch in disagreements(dataset.history)
+        if stretch.dates.station in tested
+        and min(stretch.dates.last, end) - max(stretch.dates.first, start) >= LEAST_OVERLAP_HOURS
+    ]
+    if stretches:
+        rules = dataset.asof.schema.quality
+        dates = [
+            stretch.dates.model_copy(update={"station": None}) if len(names) == 1 else stretch.dates
+            for stretch in stretches
+        ]
+        exclude, accept = (",".join(map(str, (*earlier, *dates))) for earlier in (rules.exclude, rules.accept))
+        found = "; ".join(f"{stretch.dates.station} {stretch.describe()}" for stretch in stretches[:5])
+        raise WindexpError(
+            f"The test stays closed: {found}. If those observations are wrong, add 'site.exclude=[{exclude}]'. "
+            f"If they are right, add 'site.accept=[{accept}]'."
+        )
+
+
+def dataset_of(site: Site, version: Version, tables: Tables) -> Dataset:
+    selection, pinned = site.selection(version), site.split_of(version)
+    delays = selection["delay_hours"], selection["observation_delay_hours"]
+    schema = Schema.of(tables, *delays, not pinned.by_station, site.quality_rules(version))
     return Dataset(History(AsOf(tables, schema)), pinned.split)
 
 
-def _test_forecasts(
-    site: Site, version: Version, selection: dict[str, Any], pinned: PinnedSplit, tables: Tables
-) -> pd.DataFrame:
+def _test_forecasts(site: Site, version: Version, dataset: Dataset, tables: Tables) -> pd.DataFrame:
     """Made by the registered model itself, so what is scored is what users pull."""
-    horizons = selection["horizons"]
-    observed = observed_table(dataset_of(selection, pinned, tables).samples("test", horizons))
+    selection, rules = site.selection(version), site.config.site.quality_rules
+    observed = observed_table(dataset.samples("test", selection["horizons"]))
     issues = observed[["station", "issue_time"]].drop_duplicates()
-    model = site.registry.load(version)
-    forecasts = model.forecast(
-        tables.observations, tables.forecasts, issues, horizons, list(selection["comparison_set"])
+    forecasts = site.load(version).forecast(
+        tables, rules, issues, selection["horizons"], list(selection["comparison_set"])
     )
-    parts = [table.merge(observed, on=KEYS).assign(method=method) for method, table in forecasts.items()]
-    return pd.concat(parts + _champion_forecasts(site, version, pinned, tables, observed), ignore_index=True)
+    parts = [table.merge(observed, on=KEYS).assign(method=method) for method, table in forecasts.predictions.items()]
+    return pd.concat(parts + _champion_forecasts(site, version, tables, observed), ignore_index=True)
 
 
-def _champion_forecasts(
-    site: Site, version: Version, pinned: PinnedSplit, tables: Tables, observed: pd.DataFrame
-) -> list[pd.DataFrame]:
+def _champion_forecasts(site: Site, version: Version, tables: Tables, observed: pd.DataFrame) -> list[pd.DataFrame]:
     """At each horizon where the champion serves all of the challenger's targets."""
     if site.registry.aliases().get("champion", version.number) == version.number:
         return []
-    theirs = site.split_of(site.registry.get("champion"))
-    if pinned.by_station and not (
-        theirs.by_station and set(pinned.test_span.stations) <= set(theirs.test_span.stations)
-    ):
-        log.warning("The champion is left out of the comparison: it has learned from these test stations.")
+    champion_version = site.registry.get("champion")
+    if site.split_of(champion_version).learned_span.overlaps(site.split_of(version).test_span):
+        log.warning("The champion is left out of the comparison: it has learned from this test's stations and days.")
         return []
-    champion = site.registry.load(site.registry.get("champion"))
-    horizons = sorted(set(observed.horizon) & set(champion.predictor.horizons))
+    champion = site.load(champion_version)
+    horizons = sorted(set(observed.horizon) & set(champion.horizons))
     issues = observed[["station", "issue_time"]].drop_duplicates()
     try:
-        table = champion.forecast(tables.observations, tables.forecasts, issues, horizons, [SELECTED])[SELECTED]
+        table = champion.forecast(tables, site.config.site.quality_rules, issues, horizons, [SELECTED]).predictions[
+            SELECTED
+        ]
     except WindexpError as error:
         log.warning(f"The champion cannot forecast these targets: {error}")
         return []
@@ -132,4 +176,7 @@ def _notes(site: Site, pinned: PinnedSplit, table: pd.DataFrame) -> list[str]:
         notes.append(
             "`windexp verify` had scored issued forecasts in this period. That does not count as a look at it."
         )
+    start, end = pinned.split.hours("test")
+    if accepted := [str(dates) for dates in site.config.site.accept if dates.first < end and dates.last >= start]:
+        notes.append(f"These dates were accepted as right, and are scored unchecked: {', '.join(accepted)}.")
     return notes

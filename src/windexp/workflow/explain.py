@@ -17,6 +17,7 @@ from windexp.verification.comparison import records
 from windexp.verification.explanation import decision, importance
 from windexp.workflow.config import Config
 from windexp.workflow.evaluate import dataset_of, stored_evaluation
+from windexp.workflow.forecast import asked_issue_time
 from windexp.workflow.outputs import OPENING, check_output, staged, write_json
 from windexp.workflow.site import Site, read_source
 
@@ -38,17 +39,15 @@ def explain(site: Site) -> Explanation:
     selection, evaluation, pinned = site.selection(version), stored_evaluation(site, version), site.split_of(version)
     methods, horizons = _methods(config, selection)
     period: Period = "test" if evaluation else "validation"
-    progress(f"Loading {version}")
     tables = site.splits.snapshot(pinned)
-    samples = drawn_table(dataset_of(selection, pinned, tables).samples(period, horizons), config.explain.samples)
-    model = site.registry.load(version)
+    samples = drawn_table(dataset_of(site, version, tables).samples(period, horizons), config.explain.samples)
+    model, rules = site.load(version), config.site.quality_rules
     chosen = _chosen(config, samples, horizons, selection["stations"])
-    probe = model.probe(tables, pd.concat([samples[KEYS], chosen]))
+    probe = model.probe(tables, rules, pd.concat([samples[KEYS], chosen]))
     progress("Removing each group of inputs")
     table = importance(probe, samples, methods, pinned.by_station)
     if config.issue_time:
-        site.check_reading(version)
-        probe = model.probe(read_source(config), pd.concat([samples[KEYS], chosen]))
+        probe = model.probe(read_source(config), rules, pd.concat([samples[KEYS], chosen]))
     background = np.flatnonzero(probe.usable[:-1] & (samples.horizon == chosen.horizon.item()))
     if not probe.usable[-1] or not len(background):
         raise WindexpError(
@@ -102,6 +101,6 @@ def _chosen(config: Config, samples: pd.DataFrame, horizons: list[int], stations
         raise WindexpError(f"There is no station {station}. Set explain.station to one such as {stations[0]}.")
     fit = 2 * (samples.horizon == horizon) + (samples.station == station)
     sample = samples.loc[fit.idxmax()]
-    issue_time = pd.Timestamp(config.issue_time or sample.issue_time).floor("h")
+    issue_time = asked_issue_time(config) or sample.issue_time
     values = station or sample.station, issue_time, issue_time + pd.Timedelta(hours=horizon), horizon
     return pd.DataFrame([values], columns=KEYS)

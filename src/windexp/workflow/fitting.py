@@ -22,6 +22,7 @@ MAX_STOPPING_ROWS = 60_000
 @dataclass
 class Fit:
     sizes: dict[str, int]
+    inputs: dict[str, list[str]]
     curve: list[CurvePoint]
     validation: pd.DataFrame  # where folds take turns, this also covers the calibration period
     reconstruction: np.ndarray | None = None
@@ -43,7 +44,11 @@ def fit_job(dataset: Dataset, job: Job, watch: Callable[[CurvePoint], None] = la
     if not all(np.isfinite(table[column]).all() for column in table if column.startswith("wind_")):
         raise WindexpError("The model gave missing or infinite predictions. Check its settings.")
     sizes = {part: median_high(training.sizes[part] for training in trainings) for part in trainings[0].sizes}
-    return Fit(sizes, trainings[0].curve, table, trainings[0].reconstruction)
+    inputs = {
+        part: list(dict.fromkeys(name for training in trainings for name in training.inputs[part]))
+        for part in trainings[0].inputs
+    }
+    return Fit(sizes, inputs, trainings[0].curve, table, trainings[0].reconstruction)
 
 
 def _fit_turn(
@@ -65,9 +70,13 @@ def _fit_turn(
     return forecaster, training
 
 
-def refit_job(dataset: Dataset, job: Job, sizes: dict[str, int]) -> Forecaster:
-    """Fit through validation, with the epochs and tree counts that validation chose."""
+def refit_job(dataset: Dataset, job: Job, fit: Fit) -> Forecaster:
+    """Fit through validation, with the inputs, epochs and tree counts that were validated."""
     progress(f"Refitting {job.name}")
     forecaster = job.build()
-    forecaster.fit(dataset.samples("refit", forecaster.training_horizons(job.horizon)), None, Training(dict(sizes)))
+    forecaster.fit(
+        dataset.samples("refit", forecaster.training_horizons(job.horizon)),
+        None,
+        Training(dict(fit.sizes), dict(fit.inputs)),
+    )
     return forecaster

@@ -1,11 +1,12 @@
 """From a ranking to a predictor: the comparison set, refitted through validation and calibrated."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
 from windexp.models.base import Forecaster
 from windexp.models.calibration import LEARNED_MEDIAN_SHARE, Calibration, CalibrationSettings, fixed_shifts, misses
-from windexp.models.input_checks import usual_speeds
 from windexp.models.predictions import KEYS, SPEEDS, averaged, predictions_table
 from windexp.models.predictor import SELECTED, Members, Predictor, Recipe
 from windexp.models.quantiles import quantile_columns
@@ -16,6 +17,7 @@ from windexp.workflow.ranking import Candidate, Entry, Ranking
 
 # Errors change fastest over the first hours, so the hourly curve is calibrated more densely there.
 CURVE_ANCHORS = (1, 3, 6, 12, 24, 48, 72)
+LEAST_FADE_HOURS = 5
 
 
 def freeze(dataset: Dataset, ranking: Ranking, settings: CalibrationSettings, simulated: bool) -> Predictor:
@@ -28,27 +30,23 @@ def freeze(dataset: Dataset, ranking: Ranking, settings: CalibrationSettings, si
         keys = sorted(candidate.key for candidate in entry.members)
         return {name: 1 / len(keys) / len(seeds[key]) for key in keys for name in seeds[key]}
 
-    served = {
-        method: {h: weights(entry) for h, entry in entries.items()} for method, entries in ranking.methods.items()
-    }
-    for hours in range(1, max(ranking.entries)):
-        closest = min(ranking.entries, key=lambda scored: abs(scored - hours))
-        refitted = [
-            e for e in ranking.entries[closest] if e.role != "control" and all(c.key in seeds for c in e.members)
-        ]
-        for option in map(weights, refitted):
-            if all(forecasters[name].covers(hours) for name in option):
-                served[SELECTED].setdefault(hours, option)
-                break
-        if closest in served.get("raw", {}):  # so that every issued hour can be verified beside it
-            served["raw"].setdefault(hours, served["raw"][closest])
+    distinct = list({tuple(weights(entry)): weights(entry) for entry in compared}.values())
+    methods = {}
+    for method, entries in ranking.methods.items():
+        recipe_at = {horizon: distinct.index(weights(entry)) for horizon, entry in entries.items()}
+        # The raw forecast serves every hour too, so that every issued hour can be verified beside it.
+        is_hourly = method in (SELECTED, "raw")
+        methods[method] = (
+            hourly_shares(recipe_at) if is_hourly else {h: {recipe: 1.0} for h, recipe in recipe_at.items()}
+        )
 
     progress("Calibrating")
-    distinct = list({tuple(option): option for options in served.values() for option in options.values()}.values())
     baselines = {name for key, own in seeds.items() if candidates[key].job.model.role == "baseline" for name in own}
     members, recipes = Members(forecasters, dataset.history), []
-    for option in distinct:
-        horizons = sorted({h for options in served.values() for h, own in options.items() if own == option})
+    for position, option in enumerate(distinct):
+        horizons = sorted(
+            {h for by_horizon in methods.values() for h, shares in by_horizon.items() if position in shares}
+        )
         if dataset.asof.schema.reads_observations:
             anchors = [h for h in horizons if h in ranking.entries or h in CURVE_ANCHORS] or horizons[:1]
             held_out = _calibration_forecasts(dataset, members, option, anchors)
@@ -66,20 +64,38 @@ def freeze(dataset: Dataset, ranking: Ranking, settings: CalibrationSettings, si
         tables=dataset.asof.schema,
         stations=dataset.asof.stations.reset_index().to_dict("records"),
         scored_horizons=list(ranking.entries),
-        usual_speeds=usual_speeds(dataset.history, dataset.split.hours("calibration")[1]),
         fitted_until=dataset.split.hours("refit")[1],
         calibration=settings.model_copy(
             update={"adaptive": settings.adaptive and dataset.asof.schema.reads_observations}
         ),
         members={name: forecaster.save() for name, forecaster in forecasters.items()},
         recipes=recipes,
-        methods={method: {h: distinct.index(own[h]) for h in sorted(own)} for method, own in served.items()},
+        methods=methods,
     )
+
+
+def hourly_shares(recipe_at: dict[int, int]) -> dict[int, dict[int, float]]:
+    """For every hour up to the last scored one, the share of each recipe. One winner fades into the next.
+
+    What wins at +1 h is of little use half a day later, so a fade is short where the horizon is: between +1 and
+    +24 h it ends at +7 h, and between +24 and +48 h it takes the whole day.
+    """
+    scored = sorted(recipe_at)
+    shares = {hour: {recipe_at[scored[0]]: 1.0} for hour in range(1, scored[0] + 1)}
+    for earlier, later in pairwise(scored):
+        fade_hours = min(later - earlier, earlier + LEAST_FADE_HOURS)
+        for hour in range(earlier + 1, later + 1):
+            share = (hour - earlier) / fade_hours
+            is_fading = share < 1 and recipe_at[earlier] != recipe_at[later]
+            shares[hour] = (
+                {recipe_at[earlier]: 1 - share, recipe_at[later]: share} if is_fading else {recipe_at[later]: 1.0}
+            )
+    return shares
 
 
 def _refit(dataset: Dataset, candidate: Candidate) -> dict[str, Forecaster]:
     fits = candidate.fits if candidate.job.model.forecaster_class.uses_seed else candidate.fits[:1]
-    return {f"{job.name}-{candidate.key}": refit_job(dataset, job, fit.sizes) for job, fit in fits}
+    return {f"{job.name}-{candidate.key}": refit_job(dataset, job, fit) for job, fit in fits}
 
 
 def _calibration_forecasts(

@@ -6,14 +6,17 @@ from pathlib import Path
 
 import pandas as pd
 
+from windexp.data.hours import HOUR
+from windexp.data.quality.faults import LAST_HOUR
+from windexp.data.quality.left_out import LeftOut
 from windexp.data.tables import Tables
 from windexp.errors import WindexpError
-from windexp.samples.hours import HOUR
 from windexp.tracking.store import Store, store_exists
 from windexp.verification.faults import Suspicion, find_faults
 from windexp.workflow.config import Config
 from windexp.workflow.outputs import staged, write_json
-from windexp.workflow.site import Site, history_of, read_source
+from windexp.workflow.recognition import open_site
+from windexp.workflow.site import history_of, read_source
 from windexp.workflow.splitting import new_split
 
 
@@ -29,19 +32,22 @@ class Inspection:
 def inspect(config: Config) -> Inspection:
     from windexp.report.inspection import render_inspection
 
+    site = open_site(config, Store(), for_training=True) if store_exists() else None
+    config = site.config if site else config
     tables, source = read_source(config), config.site.source
-    history = history_of(tables, config)
-    splits = [pinned.split for pinned in Site(config, Store()).splits.all()[-1:]] if store_exists() else []
+    splits = [pinned.split for pinned in site.splits.all()[-1:]] if site else []
     if not splits or config.split.kind in ("dates", "stations"):
         with suppress(WindexpError):
-            splits.append(new_split(config, history))
-    suspicions = find_faults(tables, history, splits) + _short_runs(tables, config)
+            splits.append(new_split(config, tables))
+    history = history_of(tables, config, splits[-1] if splits else None)
+    suspicions = find_faults(tables, history, splits) + _short_runs(tables, config) + _early_runs(tables, config)
     by_month, by_lead = _coverage(tables)
     record = {
         "format": 1,
         "site": config.site.label,
         "simulated": source.simulated,
         "suspicions": [suspicion._asdict() for suspicion in suspicions],
+        "left_out": LeftOut.of(history.asof.quality, tables.stations.station, 0, LAST_HOUR).model_dump(),
         "coverage_by_month": by_month.round(3).to_dict("index"),
         "coverage_by_day_ahead": by_lead.round(3).to_dict("index"),
         "credits": source.credits,
@@ -63,6 +69,11 @@ def _short_runs(tables: Tables, config: Config) -> list[Suspicion]:
         f"reaches only +{reach:g} h after site.delay_hours={delay:g}: give the study 'horizon.hours=[...]' up to that"
     )
     return [Suspicion("short", leads.idxmax(), text)]
+
+
+def _early_runs(tables: Tables, config: Config) -> list[Suspicion]:
+    early = {model: hours for model, hours in tables.least_delays.items() if hours > config.site.delay_hours}
+    return [Suspicion("delay", model, f"needs site.delay_hours of {hours:g} or more") for model, hours in early.items()]
 
 
 def _coverage(tables: Tables) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -11,8 +11,9 @@ from typing import Any
 
 import pandas as pd
 
+from windexp.data.quality.left_out import LeftOut
 from windexp.data.wind import PER_METRE_PER_SECOND
-from windexp.errors import WindexpError
+from windexp.errors import check_writable
 from windexp.models.predictions import with_probabilities
 from windexp.models.predictor import SELECTED
 from windexp.progress import progress
@@ -62,11 +63,7 @@ def champion_predictions(comparison: pd.DataFrame) -> pd.DataFrame:
 
 
 def check_output(folder: Path) -> None:
-    existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
-    try:
-        tempfile.TemporaryFile(dir=existing).close()
-    except OSError as error:
-        raise WindexpError(f"Cannot write to {folder} ({error.strerror}). Set output to a folder.") from None
+    check_writable(folder, "Set output to a folder that you can write to")
 
 
 @contextmanager
@@ -112,6 +109,8 @@ def _render(site: Site, version: Version, evaluation_run: str | None, declared: 
     selection = site.selection(version)
     table = runs.read_table(evaluation_run or version.run_id, COMPARISON)
     opening = runs.read_json(evaluation_run, OPENING) if evaluation_run else {"reasons": [], "notes": []}
+    # Format 1 left nothing out.
+    left_out = LeftOut(**opening.pop("left_out", {}) if evaluation_run else selection.get("left_out_of_validation", {}))
     opening["reasons"] = list(dict.fromkeys([*opening["reasons"], *declared]))
     period = "test" if evaluation_run else "validation"
     held_out = selection["held_out"][period]
@@ -126,6 +125,7 @@ def _render(site: Site, version: Version, evaluation_run: str | None, declared: 
         "simulated": selection["simulated"],
         "retrospective": bool(opening["reasons"]),
         **opening,
+        "left_out": left_out.model_dump(),
         **comparison_metrics(
             table,
             config,

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from windexp.models.predictions import KEYS, averaged
@@ -13,6 +14,7 @@ from windexp.workflow.config import Job, SelectionSettings
 from windexp.workflow.fitting import Fit
 
 BLEND_SIZES = (2, 3)
+LEAST_HOURS_TO_CHANGE = 4  # a change of model needs some hours to fade over, or it shows as a ramp
 
 
 @dataclass
@@ -60,16 +62,28 @@ class Entry:
 @dataclass
 class Ranking:
     entries: dict[int, list[Entry]]  # by horizon, best first
+    metric: str
 
     @cached_property
     def methods(self) -> dict[str, dict[int, Entry]]:
         """The winner, which is never a control, and the best of each family."""
         methods: dict[str, dict[int, Entry]] = {SELECTED: {}}
+        horizons = np.array(sorted(self.entries))
+        for neighbours in np.split(horizons, np.flatnonzero(np.diff(horizons) >= LEAST_HOURS_TO_CHANGE) + 1):
+            methods[SELECTED] |= self._winners(neighbours.tolist())
         for horizon, entries in self.entries.items():
-            methods[SELECTED][horizon] = next(entry for entry in entries if entry.role != "control")
             for entry in entries:
                 methods.setdefault(entry.family, {}).setdefault(horizon, entry)
         return methods
+
+    def _winners(self, horizons: list[int]) -> dict[int, Entry]:
+        """The same for all of them, by its mean score, if any candidate was scored at all."""
+        by_label = {h: {e.label: e for e in self.entries[h] if e.role != "control"} for h in horizons}
+        shared = [label for label in by_label[horizons[0]] if all(label in entries for entries in by_label.values())]
+        best = min(
+            shared, key=lambda label: sum(by_label[h][label].scores[self.metric] for h in horizons), default=None
+        )
+        return {horizon: entries[best or next(iter(entries))] for horizon, entries in by_label.items()}
 
     def records(self) -> list[dict[str, object]]:
         return [
@@ -120,7 +134,7 @@ def rank(candidates: Sequence[Candidate], observed: pd.DataFrame, settings: Sele
         scored = (candidate for candidate in candidates if horizon in candidate.job.horizon.hours)
         entries = sorted((Entry([c], targets.merge(c.validation, on=KEYS)) for c in scored), key=merit)
         ranking[int(horizon)] = sorted(entries + (_blends(entries) if settings.blends else []), key=merit)
-    return Ranking(ranking)
+    return Ranking(ranking, settings.metric)
 
 
 def _blends(entries: list[Entry]) -> list[Entry]:

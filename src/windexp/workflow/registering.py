@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from windexp.data.hours import to_times
 from windexp.models.predictions import KEYS
 from windexp.models.predictor import SELECTED, Predictor
 from windexp.models.probe import Probe
 from windexp.progress import progress
 from windexp.samples.dataset import drawn_table
-from windexp.samples.hours import to_times
 from windexp.samples.split import Period
-from windexp.tracking.bundle import code_fingerprint
+from windexp.tracking.bundle import selection_fingerprint, training_fingerprint
 from windexp.tracking.packaging import save_model
 from windexp.tracking.registry import Version
 from windexp.verification.explanation import importance
@@ -29,7 +29,7 @@ from windexp.workflow.outputs import (
     write_json,
 )
 from windexp.workflow.ranking import Candidate, Ranking
-from windexp.workflow.site import SELECTION
+from windexp.workflow.site import QUALITY, SELECTION, SELECTION_FORMAT
 from windexp.workflow.study import Study
 from windexp.workflow.train import score_metrics
 
@@ -40,7 +40,7 @@ IMPORTANCE_SAMPLES = 1000
 def selection_record(study: Study, candidates: list[Candidate], ranking: Ranking) -> dict[str, Any]:
     config, schema = study.site.config, study.dataset.asof.schema
     frozen = {
-        "format": 1,
+        "format": SELECTION_FORMAT,
         "site": study.site.name,
         "study": config.name,
         "simulated": study.site.simulated,
@@ -48,9 +48,11 @@ def selection_record(study: Study, candidates: list[Candidate], ranking: Ranking
         "held_out": {period: _held_out(study, period) for period in ("validation", "test")},
         "credits": config.site.source.credits,
         "snapshot": study.pinned.snapshot,
+        "data": study.data_key,
+        "local_timezone": config.site.source.local_timezone,
         "delay_hours": schema.delay_hours,
         "observation_delay_hours": schema.observation_delay_hours,
-        "code": code_fingerprint(),
+        "code": selection_fingerprint(),
         "metric": config.selection.metric,
         "calibration": config.calibration.model_dump(),
         "horizons": list(ranking.entries),
@@ -65,14 +67,20 @@ def selection_record(study: Study, candidates: list[Candidate], ranking: Ranking
             {
                 "label": candidate.label,
                 **candidate.job.model_dump(mode="json", exclude={"seed"}),
-                "code": code_fingerprint(candidate.job.model.forecaster_class),
+                "code": training_fingerprint(candidate.job.model.forecaster_class),
                 "seeds": [job.seed for job, _ in candidate.fits],
                 "sizes": [fit.sizes for _, fit in candidate.fits],
             }
             for candidate in candidates
         ],
     }
-    return frozen | {"hash": digest(frozen), "questions": [question.model_dump() for question in config.questions]}
+    return frozen | {
+        "hash": digest(frozen),
+        "questions": [question.model_dump() for question in config.questions],
+        "left_out_of_training": study.dataset.left_out("train").model_dump(),
+        "left_out_of_validation": study.dataset.left_out("validation").model_dump(),
+        "left_out_in_reading": study.pinned.omissions,
+    }
 
 
 def _held_out(study: Study, period: Period) -> dict[str, Any]:
@@ -94,6 +102,7 @@ def register(study: Study, candidates: list[Candidate], ranking: Ranking, record
     tags = study.tags | {"kind": "selection", "selection": record["hash"]}
     with site.runs.start(f"selection-{record['hash'][:6]}", tags, params) as run_id:
         predictor = freeze(study.dataset, ranking, site.config.calibration, site.simulated)
+        predictor.local_timezone = record["local_timezone"]
         progress("Registering the model")
         site.runs.log_metrics(
             run_id, score_metrics("val", score(comparison[comparison.method == SELECTED], ["horizon"]))
@@ -101,6 +110,7 @@ def register(study: Study, candidates: list[Candidate], ranking: Ranking, record
         with site.store.upload(run_id) as folder:
             save_model(folder / "model", predictor, _example(study, predictor))
             write_json(folder / SELECTION, record | {"history_hours": predictor.history_hours})
+            write_json(folder / QUALITY, predictor.tables.quality.model_dump())
             comparison.to_parquet(folder / COMPARISON)
             champion_predictions(comparison).to_parquet(folder / VALIDATION_PREDICTIONS)
             _curves(candidates).to_parquet(folder / CURVES)

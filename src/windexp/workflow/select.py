@@ -9,7 +9,6 @@ from typing import Any
 from windexp.errors import WindexpError
 from windexp.samples.dataset import observed_table
 from windexp.samples.horizons import Horizons
-from windexp.tracking.bundle import code_fingerprint
 from windexp.tracking.registry import Version
 from windexp.tracking.runs import StoredRun
 from windexp.workflow.config import Job, scored_hours
@@ -17,7 +16,7 @@ from windexp.workflow.fitting import Fit
 from windexp.workflow.ranking import group_seeds, rank
 from windexp.workflow.registering import register, selection_record
 from windexp.workflow.study import Study
-from windexp.workflow.train import read_run, train
+from windexp.workflow.train import read_run, train, trained_by_this_code
 
 log = logging.getLogger(__name__)
 
@@ -76,12 +75,8 @@ def _usable_runs(study: Study) -> tuple[dict[str, tuple[Job, Fit]], dict[str, in
         if reason := _reason_to_leave_out(study, run):
             left_out[reason] += 1
         elif identity not in seen:
-            job, fit = read_run(study, run)
-            if run.tags["code"] == code_fingerprint(job.model.forecaster_class):
-                usable[run.id] = job, fit
-                seen.add(identity)
-            else:
-                left_out["trained by other code"] += 1
+            usable[run.id] = read_run(study, run)
+            seen.add(identity)
     summary = ", ".join(f"{count} {reason}" for reason, count in left_out.items())
     if not usable:
         others = f" (left out: {summary})" if summary else ""
@@ -99,4 +94,10 @@ def _reason_to_leave_out(study: Study, run: StoredRun) -> str | None:
         return "failed or unfinished"
     if run.tags["split"] != study.split_key:
         return "of another split"
-    return "of other data or delays" if run.tags["data"] != study.data_key else None
+    if run.tags["data"] != study.data_key:
+        return "of other data or delays"
+    try:
+        return None if trained_by_this_code(study, run) else "trained by other code"
+    except WindexpError as error:
+        log.warning(error)
+        return "whose model cannot be imported"

@@ -5,17 +5,16 @@ from datetime import timedelta
 
 import numpy as np
 
+from windexp.data.hours import to_times
 from windexp.data.tables import Tables
 from windexp.errors import WindexpError
 from windexp.samples.dataset import usable_hours
-from windexp.samples.history import History
 from windexp.samples.holdout import AnySplit, StationSplit, assign_folds, read_split
-from windexp.samples.hours import to_times
 from windexp.samples.split import Split
 from windexp.tracking.openings import Span, earlier_looks, tests_and_openers, used_until
 from windexp.tracking.splits import PinnedSplit
 from windexp.workflow.config import Config
-from windexp.workflow.site import Site, history_of
+from windexp.workflow.site import Site, speed_history
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +27,7 @@ def next_split(site: Site, tables: Tables) -> Split | None:
         raise WindexpError(
             f"The site {site.name} has no split by time to follow. Leave split=next out for its first study."
         )
-    end = to_times((usable_hours(history_of(tables, site.config)).max(initial=0, keepdims=True) + 1) // 24 * 24)[0]
+    end = to_times((usable_hours(speed_history(tables, site.config)).max(initial=0, keepdims=True) + 1) // 24 * 24)[0]
     enough = start + timedelta(days=site.config.split.min_test_days)
     if end >= enough:
         return dates[-1].followed_by(start, end)
@@ -53,11 +52,13 @@ def applicable_split(site: Site, by_station: bool) -> PinnedSplit | None:
     return next(reversed(same_reading or splits), None)
 
 
-def new_split(config: Config, history: History, earlier: AnySplit | None = None) -> AnySplit:
+def new_split(config: Config, tables: Tables, earlier: AnySplit | None = None) -> AnySplit:
     """An earlier split keeps its dates and its stations' folds."""
-    asked, hours, asof = config.split, usable_hours(history), history.asof
+    asked = config.split
     if asked.kind != "stations":
-        return earlier or asked.dates() or Split.derived(hours)
+        return earlier or asked.dates() or Split.derived(usable_hours(speed_history(tables, config)))
+    history = speed_history(tables, config)
+    hours, asof = usable_hours(history), history.asof
     kept = earlier if isinstance(earlier, StationSplit) else None
     observed = asof.stations[~np.isnan(history.error).all(axis=1)].reset_index()
     folds = assign_folds(observed, asked.folds, asked.seed, kept.folds if kept else {})
@@ -76,7 +77,7 @@ def check_unopened_tests(site: Site, split: AnySplit, learned: Span) -> None:
     entries = site.ledger.entries()
     for entry in (entry for entry in entries if entry["kind"] == "split"):
         test = Span.of(entry["test"])
-        if earlier_looks(entries, test) or not learned.overlapping([test.entry("test")], "test"):
+        if earlier_looks(entries, test) or not learned.overlaps(test):
             continue
         spent = f"the unopened test of split {entry['number']} of {entry['site']}"
         if type(read_split(entry["split"])) is not type(split) and not site.config.reuse_reason:

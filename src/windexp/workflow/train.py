@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 from omegaconf import OmegaConf
 
-from windexp.models.base import CurvePoint
+from windexp.models.base import CurvePoint, find_class
 from windexp.samples.dataset import observed_table
-from windexp.tracking.bundle import code_fingerprint
+from windexp.tracking.bundle import training_fingerprint
 from windexp.tracking.runs import StoredRun
 from windexp.verification.scores import score
 from windexp.workflow.config import Job
@@ -27,7 +27,7 @@ class Trained(NamedTuple):
 
 def job_tags(study: Study, job: Job) -> dict[str, Any]:
     """What makes two runs the same."""
-    identity = {"config": job.config_key, "code": code_fingerprint(job.model.forecaster_class), "seed": job.seed}
+    identity = {"config": job.config_key, "code": training_fingerprint(job.model.forecaster_class), "seed": job.seed}
     return study.tags | identity
 
 
@@ -61,16 +61,22 @@ def run_job(
                 (folder / "reconstruction.png").write_bytes(
                     reconstruction_png(fit.reconstruction, study.site.simulated)
                 )
-            record = {"job": job.model_dump(mode="json"), "sizes": fit.sizes, "curve": fit.curve}
+            record = {"job": job.model_dump(mode="json"), "sizes": fit.sizes, "inputs": fit.inputs, "curve": fit.curve}
             (folder / "fit.json").write_text(json.dumps(record), encoding="utf-8")
     return runs.get(run_id)
+
+
+def trained_by_this_code(study: Study, run: StoredRun) -> bool:
+    """Raises if the run's model class cannot be imported."""
+    model_class = find_class(study.site.runs.read_json(run.id, "fit.json")["job"]["model"]["_target_"])
+    return run.tags["code"] == training_fingerprint(model_class)
 
 
 def read_run(study: Study, run: StoredRun) -> tuple[Job, Fit]:
     record = study.site.runs.read_json(run.id, "fit.json")
     validation = study.site.runs.read_table(run.id, VALIDATION_PREDICTIONS)
     return Job.model_validate(record["job"]), Fit(
-        record["sizes"], [CurvePoint(*p) for p in record["curve"]], validation
+        record["sizes"], record["inputs"], [CurvePoint(*p) for p in record["curve"]], validation
     )
 
 

@@ -86,14 +86,16 @@ class Airport(Fetched):
         own = reports[reports.station.isin([self.station, self.listed_as])].assign(station=self.station)
         if own.wind_speed.notna().any():
             archive.merge("stations", own[["station", *POSITION.values()]].tail(1))
-            archive.merge("observations", own.drop(columns=list(POSITION.values())))
+            archive.replace("observations", own.drop(columns=list(POSITION.values())))
 
     def _download(self, archive: Archive) -> None:
         client, today = Client("IEM", self.http, [(1, 1)]), pd.Timestamp.now("UTC").normalize()
         start, half_hour = pd.Timestamp(self.start, tz="UTC"), pd.Timedelta(minutes=30)
         common = {"station": self.listed_as, "data": DATA, "tz": "UTC", "format": "onlycomma", "missing": "M"}
         common |= {"latlon": "yes", "elev": "yes", "report_type": str(ROUTINE)}
-        for since, until in archive.pending("asos", start, today + pd.Timedelta(days=2), PIECE_DAYS):
+        stored = archive.table("observations")
+        has_wind = pd.Series() if stored is None else stored.set_index("time").wind_speed.notna()
+        for since, until in archive.pending("asos", start, today + pd.Timedelta(days=2), PIECE_DAYS, has_wind):
             progress(f"Fetching {self.station} from {since:%Y-%m-%d}")
             # Pieces meet at half past, so that all reports of one hour fall in the same piece.
             times = {"sts": f"{since - half_hour:%Y-%m-%dT%H:%MZ}", "ets": f"{until - half_hour:%Y-%m-%dT%H:%MZ}"}

@@ -93,11 +93,13 @@ class MeteoFrance(Fetched):
 
     def _merge(self, archive: Archive, export: pd.DataFrame) -> bool:
         own = export[export.station == self.station]
-        if own.wind_speed.isna().all():
+        if own.empty or (own.wind_speed.isna().all() and archive.table("observations") is None):
             return False
         own = own.assign(time=own.time - pd.Timedelta(hours=self.utc_offset_hours or 0))
         archive.merge("stations", own[["station", *POSITION.values()]].tail(1))
-        archive.merge("observations", own[["station", "time", *VARIABLES.values()]])
+        # The file is the newest word on its whole period, so a value that it now flags as doubtful goes.
+        rows = own[["station", "time", *VARIABLES.values()]]
+        archive.replace("observations", rows, lambda stored: stored.time.between(rows.time.min(), rows.time.max()))
         return True
 
     def _download(self, archive: Archive) -> list[pd.DataFrame]:
@@ -113,10 +115,8 @@ class MeteoFrance(Fetched):
                 f"Météo-France lists no hourly file for the department {self.department}. Check site.station."
             )
         for last_year, name, url in periods:
+            # Older files are revised too, if less often. An unchanged one is not sent again.
             known = archive.mark(f"meteofrance/{name}") or {}
-            # Only the newest file changes from day to day.
-            if known and last_year < periods[-1][0]:
-                continue
             progress(f"Fetching {name}")
 
             def parse(

@@ -13,6 +13,7 @@ from windexp.data import previous_runs
 from windexp.data.places import METRES_PER_DEGREE
 from windexp.data.providers.archive import Archive
 from windexp.data.providers.http import Client, Patience, Refused
+from windexp.data.publication import check_delay, previous_runs_delay
 from windexp.errors import WindexpError
 from windexp.progress import progress
 
@@ -22,8 +23,6 @@ CREDIT = "Weather data by Open-Meteo.com (https://open-meteo.com), CC BY 4.0."
 FREE_URL = "https://previous-runs-api.open-meteo.com/v1/forecast"
 FREE_LIMITS = ((60, 600), (3600, 5000))
 ARCHIVE_START = date(2024, 1, 1)
-# A day-N value can mix in a run from 5 h after its bound, and that run takes up to 9 h to be published.
-MIN_DELAY_HOURS = 14
 FINAL_AFTER = pd.Timedelta(days=2)
 PIECE_DAYS = 120
 LEVELS = {"ifs": (10, 100), "gfs": (10, 80, 100), "icon": (10, 80, 120, 180)}
@@ -34,6 +33,21 @@ CELL_VARIABLES = ("wind_speed", "pressure")
 
 def _for_model(table: dict[str, Any], model: str, default: Any) -> Any:
     return next((value for part, value in table.items() if part in model), default)
+
+
+def _value_counts(stored: pd.DataFrame | None, model: str) -> pd.Series:
+    return pd.Series() if stored is None else stored[stored.model == model].set_index("valid_time").count(axis=1)
+
+
+def _store(archive: Archive, rows: pd.DataFrame, model: str) -> None:
+    """A day that the answer has values for is replaced whole. One that it lacks is an outage, and keeps its rows."""
+
+    def days_by_lead(table: pd.DataFrame) -> pd.MultiIndex:
+        return pd.MultiIndex.from_arrays([table.valid_time.dt.floor("D"), table.valid_time - table.init_time])
+
+    archive.replace(
+        "forecasts", rows, lambda stored: (stored.model == model) & days_by_lead(stored).isin(days_by_lead(rows))
+    )
 
 
 class OpenMeteo(BaseModel):
@@ -64,25 +78,22 @@ class OpenMeteo(BaseModel):
         return [f"{variable}_previous_day{day}" for variable in variables for day in days]
 
     def fetch(self, archive: Archive, station: pd.Series, start: date, delay_hours: float, client: Client) -> None:
-        if delay_hours < MIN_DELAY_HOURS:
-            raise WindexpError(
-                f"Open-Meteo's previous runs are not published until {MIN_DELAY_HOURS} h after their stored start. "
-                f"Set site.delay_hours to {MIN_DELAY_HOURS} or more."
-            )
+        check_delay({model: previous_runs_delay(model) for model in self.models}, delay_hours)
         now = pd.Timestamp.now("UTC")
         first, today = pd.Timestamp(max(start, ARCHIVE_START), tz="UTC"), now.normalize()
-        faults = []
+        faults, stored = [], archive.table("forecasts")
+        end = today + pd.Timedelta(days=self.days + 1)
         # One model a request: the service drops a model that misses the point without a word.
         for model in self.models:
             mark = f"open-meteo/{model}/{self.days}/{self.cells_km}"
             try:
-                for since, until in archive.pending(mark, first, today + pd.Timedelta(days=self.days + 1), PIECE_DAYS):
+                for since, until in archive.pending(mark, first, end, PIECE_DAYS, _value_counts(stored, model)):
                     progress(f"Fetching {model} for {station.station} from {since:%Y-%m-%d}")
                     rows = self._with_cells(client, station, model, since, until)
                     if len(rows):
                         # Until a run is published, an older one stands in its place.
                         published = rows.init_time + pd.Timedelta(hours=delay_hours) <= now
-                        archive.merge("forecasts", rows[published].assign(station=station.station))
+                        _store(archive, rows[published].assign(station=station.station), model)
                     archive.set_final(
                         mark, first, min(until, today - FINAL_AFTER - pd.Timedelta(hours=delay_hours)).normalize()
                     )

@@ -1,0 +1,1 @@
+"""The one quality step: which observations and runs are trusted. `assessment.assess` is the way in."""

@@ -1,0 +1,126 @@
+"""What the quality step finds, and the dates that the user has ruled on."""
+
+import re
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, model_serializer, model_validator
+
+from windexp.data.hours import hour_of, to_times
+
+FaultKind = Literal["stuck", "frozen", "spike", "jump", "rescaled", "excluded"]
+# These are judged from the readings alone. A fault that takes the forecasts to see stays in the scores, because
+# dropping the hours where forecasts and observations disagree would flatter any model.
+NOT_TARGETS: tuple[FaultKind, ...] = ("stuck", "frozen", "spike", "excluded")
+LASTING_HOURS, LASTING_FACTOR = 9 * 24, 1.6
+UNIT_FACTOR = 1.75
+LAST_HOUR = 1 << 21  # in the year 2209
+DATE = r"\d{4}-\d\d-\d\d"
+
+
+class SensorFault(NamedTuple):
+    """Readings from the hour `first` to the hour `last` that are not trusted.
+
+    A sensor that sticks on 1 June at 00:00 is known to be stuck a day later. Forecasts issued in between use its
+    readings. Later ones use none of them, back to 1 June.
+    """
+
+    station: str
+    kind: FaultKind
+    first: int
+    last: int
+    known_from: int
+    size: float = np.nan  # the speed that it shows or, if it is rescaled, the factor
+
+    @property
+    def is_lasting_rescaling(self) -> bool:
+        """A step that is gone within days may have been weather that the forecasts missed."""
+        is_long = self.last - self.first >= LASTING_HOURS
+        return self.kind == "rescaled" and is_long and max(self.size, 1 / self.size) >= LASTING_FACTOR
+
+    @property
+    def is_clear_rescaling(self) -> bool:
+        """One that has lasted, or that is by now of the size of a unit."""
+        return self.is_lasting_rescaling or (
+            self.kind == "rescaled" and self.size >= UNIT_FACTOR and self.last - self.first >= 72
+        )
+
+    def describe(self) -> str:
+        """What follows the station's name in a sentence."""
+        first, last = (f"{time:%Y-%m-%d %H:%M}" for time in to_times(np.array([self.first, self.last])))
+        if self.kind in ("spike", "jump"):
+            return f"jumps to {self.size:.1f} m/s at {first} UTC"
+        if self.kind == "rescaled":
+            return f"reads {self.size:.1f} times its usual speed from about {first} to {last} UTC: check its unit"
+        if self.kind == "excluded":
+            return f"is excluded from {first} to {last} UTC"
+        return f"is {self.kind} at {self.size:.1f} m/s from {first} to {last} UTC"
+
+
+class BadRun(NamedTuple):
+    station: str
+    model: str
+    init_time: pd.Timestamp
+    reason: str
+
+
+class DateRange(BaseModel, frozen=True):
+    """Whole days of UTC, written `2025-01-10/2025-01-31` with both included, or `mast:2025-01-10/..` with no end."""
+
+    station: str | None
+    first: int
+    last: int
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: object) -> object:
+        if isinstance(value, dict | DateRange):
+            return value
+        found = re.fullmatch(rf"(?:(.+):)?({DATE})/({DATE}|\.\.)", str(value))
+        if not found:
+            raise ValueError(
+                f"write {value} as 2025-01-10/2025-01-31, or for one station as NAME:2025-01-10/2025-01-31"
+            )
+        first = hour_of(pd.Timestamp(found[2], tz="UTC"))
+        last = LAST_HOUR if found[3] == ".." else hour_of(pd.Timestamp(found[3], tz="UTC")) + 23
+        if last < first:
+            raise ValueError(f"{value} ends before it starts")
+        return {"station": found[1], "first": first, "last": last}
+
+    @model_serializer
+    def __str__(self) -> str:
+        first, last = (f"{time:%Y-%m-%d}" for time in to_times(np.array([self.first, self.last])))
+        dates = f"{first}/{'..' if self.last == LAST_HOUR else last}"
+        return f"{self.station}:{dates}" if self.station else dates
+
+
+def within(ranges: tuple[DateRange, ...], station: str, hours: np.ndarray) -> np.ndarray:
+    inside = np.zeros(hours.shape, bool)
+    for dates in ranges:
+        if dates.station in (None, station):
+            inside |= (hours >= dates.first) & (hours <= dates.last)
+    return inside
+
+
+def between(hours: np.ndarray, first: int, last: int) -> np.ndarray:
+    """Of sorted hours, with both ends included."""
+    return hours[np.searchsorted(hours, first) : np.searchsorted(hours, last, side="right")]
+
+
+def joined(faults: list[SensorFault]) -> list[SensorFault]:
+    """Faults of one station and kind that overlap or nearly touch, as one."""
+    result: list[SensorFault] = []
+    for fault in sorted(faults):
+        previous = result[-1] if result else None
+        if previous and previous[:2] == fault[:2] and fault.kind != "spike" and fault.first <= previous.last + 24:
+            result[-1] = previous._replace(last=max(previous.last, fault.last))
+        else:
+            result.append(fault)
+    return result
+
+
+def spells(flags: np.ndarray) -> list[tuple[int, int]]:
+    """The first and last position of each unbroken stretch of true values."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return list(zip(edges[::2].tolist(), (edges[1::2] - 1).tolist(), strict=True))

@@ -1,0 +1,99 @@
+"""Faults that one sensor's hourly readings show by themselves: a speed that stands still, and spikes.
+
+The functions take the hours that have a reading and their speeds, so a missing hour does not hide a stuck sensor.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy
+from pydantic import BaseModel
+
+from windexp.data.quality.faults import SensorFault, spells
+
+
+class StuckRule(NamedTuple):
+    readings: int  # at least; more at a site where still spells are common
+    tolerance: float  # m/s between the lowest and the highest reading
+    least_speed: float
+    outlier_share: float  # of the readings, at each end, which may lie outside the tolerance
+
+
+STUCK_RULES = (
+    StuckRule(readings=12, tolerance=0.21, least_speed=0.3, outlier_share=0),
+    StuckRule(readings=24, tolerance=0.31, least_speed=0, outlier_share=0),
+    StuckRule(readings=72, tolerance=0.55, least_speed=0, outlier_share=0.07),
+)
+MAX_STUCK_READINGS = 192
+MAX_STUCK_HOURS = 3 * MAX_STUCK_READINGS  # readings that lie further apart are not judged together
+COMMON_EVERY_HOURS = 30 * 24
+SPIKE_STEPS = 15  # a spike is so many times the mean change from one hour to the next
+LEAST_SPIKE, USUAL_SPIKE, MOST_SPIKE = 8.0, 15.0, 25.0  # m/s
+SPIKE_NEIGHBOUR_HOURS = 5
+
+
+class ReadingLimits(BaseModel, frozen=True):
+    stuck_readings: tuple[int, ...] = tuple(rule.readings for rule in STUCK_RULES)
+    spike: float = USUAL_SPIKE
+
+    @classmethod
+    def learned(cls, hours: np.ndarray, speeds: np.ndarray) -> "ReadingLimits":
+        """A sheltered or coarse sensor often stands still for half a day, so there it takes longer to be stuck."""
+        if len(speeds) < COMMON_EVERY_HOURS:
+            return cls()
+        common = max(3, len(speeds) / COMMON_EVERY_HOURS)
+        lengths = []
+        for rule in STUCK_RULES:
+            length = rule.readings
+            while 2 * length <= MAX_STUCK_READINGS and _count_still(hours, speeds, rule, length // 2) > common:
+                length *= 2
+            lengths.append(length)
+        spike = np.clip(SPIKE_STEPS * np.abs(np.diff(speeds)).mean(), LEAST_SPIKE, MOST_SPIKE)
+        return cls(stuck_readings=tuple(lengths), spike=spike)
+
+
+def _count_still(hours: np.ndarray, speeds: np.ndarray, rule: StuckRule, length: int) -> int:
+    """Spells that go on to four times the length are faults, and say nothing of the site's calms."""
+    return sum(last - first < 3 * length for first, last in spells(_ends_still_spell(hours, speeds, rule, length)))
+
+
+def _ends_still_spell(hours: np.ndarray, speeds: np.ndarray, rule: StuckRule, length: int) -> np.ndarray:
+    """Whether each reading is the last of `length` that stay within the rule's tolerance."""
+    still = np.zeros(len(speeds), bool)
+    if len(speeds) >= length:
+        outliers = int(rule.outlier_share * length)
+        low, high = (
+            scipy.ndimage.rank_filter(speeds, rank, length, origin=(length - 1) // 2)[length - 1 :]
+            for rank in (outliers, length - 1 - outliers)
+        )
+        close = hours[length - 1 :] - hours[: len(hours) - length + 1] <= MAX_STUCK_HOURS
+        still[length - 1 :] = (high - low <= rule.tolerance) & (low >= rule.least_speed) & close
+    return still
+
+
+def stuck_spells(station: str, hours: np.ndarray, speeds: np.ndarray, limits: ReadingLimits) -> Iterator[SensorFault]:
+    for rule, length in zip(STUCK_RULES, limits.stuck_readings, strict=True):
+        for known, last in spells(_ends_still_spell(hours, speeds, rule, length)):
+            first = known - length + 1
+            level = float(np.median(speeds[first : last + 1]))
+            yield SensorFault(station, "stuck", int(hours[first]), int(hours[last]), int(hours[known]), level)
+
+
+def spikes(station: str, hours: np.ndarray, speeds: np.ndarray, limits: ReadingLimits) -> Iterator[SensorFault]:
+    """A reading far above those before it is a `jump`, and no input. It is a `spike` if those after it are low too."""
+    high = np.flatnonzero(speeds > limits.spike)
+    if not len(high):
+        return
+    series, steps = pd.Series(speeds, hours), np.arange(1, SPIKE_NEIGHBOUR_HOURS + 1)
+
+    def stands_out(offsets: np.ndarray) -> np.ndarray:
+        neighbours = series.reindex((hours[high, None] + offsets).ravel()).to_numpy().reshape(len(high), -1)
+        usual = pd.DataFrame(neighbours).median(axis=1).to_numpy()
+        return (speeds[high] > usual + limits.spike) & (speeds[high] > 2 * usual)
+
+    rises, falls = stands_out(-steps), stands_out(steps)
+    for index, is_spike in zip(high[rises], falls[rises], strict=True):
+        hour = int(hours[index])
+        yield SensorFault(station, "spike" if is_spike else "jump", hour, hour, hour, float(speeds[index]))

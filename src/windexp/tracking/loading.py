@@ -1,0 +1,135 @@
+"""A registered version, run by the code that it carries, behind one interface for every model format."""
+
+import sys
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from windexp.data.quality.assessment import QualityRules
+from windexp.data.quality.left_out import LeftOut
+from windexp.data.tables import Tables
+from windexp.errors import WindexpError, check_format
+from windexp.models.predictor import FORMAT, Forecasts
+from windexp.models.probe import Probe
+from windexp.tracking.registry import Version
+from windexp.tracking.store import Store
+
+
+@dataclass
+class LoadedModel:
+    interface: Any  # with the methods of `models.interface.Interface`
+    judges_its_inputs: bool
+    stations: list[dict[str, Any]]
+    horizons: list[int]
+    scored_horizons: list[int]
+    methods: list[str]
+    delay_hours: float
+    history_hours: int
+    fitted_until: int
+
+    def forecast(
+        self,
+        tables: Tables,
+        rules: QualityRules,
+        issues: pd.DataFrame,
+        horizons: Sequence[int],
+        methods: Sequence[str],
+        places: pd.DataFrame | None = None,
+    ) -> Forecasts:
+        with _as_our_errors():
+            result = self.interface.forecast(
+                tables.observations, tables.forecasts, issues, horizons, methods, places, rules.rulings()
+            )
+        return Forecasts(result["predictions"], result["notes"], LeftOut(**result["left_out"]))
+
+    def probe(self, tables: Tables, rules: QualityRules, keys: pd.DataFrame) -> Probe:
+        with _as_our_errors():
+            return self.interface.probe(tables.observations, tables.forecasts, keys, rules.rulings())
+
+
+def load_version(store: Store, version: Version) -> LoadedModel:
+    import mlflow.pyfunc
+
+    mlflow.set_tracking_uri(store.uri)
+    mlflow.set_registry_uri(store.uri)
+    search_path = list(sys.path)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            model = mlflow.pyfunc.load_model(f"models:/{version.name}/{version.number}")
+        python_model = model.unwrap_python_model()
+        is_format_1 = check_format(model.metadata.metadata["format"], FORMAT, str(version)) == 1
+        interface = _Format1(python_model) if is_format_1 else python_model.interface
+    finally:
+        # MLflow leaves the model's code first on the path, where it would hide the user's own modules.
+        sys.path[:] = search_path
+    return LoadedModel(interface, not is_format_1, **interface.describe())
+
+
+@contextmanager
+def _as_our_errors() -> Iterator[None]:
+    """The model's copy of the code has its own class for them."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__name__ == WindexpError.__name__:
+            raise WindexpError(str(error)) from None
+        raise
+
+
+class _Format1:
+    """The interface over a model of format 1, which had none, and which judges no input."""
+
+    def __init__(self, python_model: Any) -> None:
+        self._predictor = python_model.predictor
+        package = type(self._predictor).__module__.partition(".")[0]
+        self._input_notes = import_module(f"{package}.models.input_checks").input_notes
+        # Users' modules lie beside the package under their plain names, which another version's may have taken.
+        users_modules = {path.stem for path in Path(sys.path[0]).iterdir()} - {package, "__pycache__"}
+        with _unimported(users_modules), _as_our_errors():
+            self._forecasters = self._predictor.forecasters
+
+    def describe(self) -> dict[str, Any]:
+        names = ("stations", "horizons", "scored_horizons", "history_hours", "fitted_until")
+        described = {name: getattr(self._predictor, name) for name in names}
+        return described | {"methods": list(self._predictor.methods), "delay_hours": self._predictor.tables.delay_hours}
+
+    def forecast(
+        self,
+        observations: pd.DataFrame,
+        forecasts: pd.DataFrame,
+        issues: pd.DataFrame,
+        horizons: Sequence[int],
+        methods: Sequence[str],
+        places: pd.DataFrame | None,
+        rulings: Mapping[str, list[str]],
+    ) -> dict[str, Any]:
+        predictions = self._predictor.forecast(observations, forecasts, issues, horizons, methods, places)
+        stations, issue_time = issues.station.unique(), issues.issue_time.max()
+        notes = self._input_notes(self._predictor, observations, forecasts, stations, issue_time)
+        return {"predictions": predictions, "notes": notes, "left_out": {}}
+
+    def probe(
+        self, observations: pd.DataFrame, forecasts: pd.DataFrame, keys: pd.DataFrame, rulings: Mapping[str, list[str]]
+    ) -> Probe:
+        return self._predictor.probe(observations, forecasts, keys)
+
+
+@contextmanager
+def _unimported(packages: set[str]) -> Iterator[None]:
+    """Within the block these packages are imported anew. After it, the earlier imports are back."""
+
+    def take_out() -> dict[str, Any]:
+        return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in packages}
+
+    earlier = take_out()
+    try:
+        yield
+    finally:
+        take_out()
+        sys.modules.update(earlier)
