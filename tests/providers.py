@@ -32,7 +32,7 @@ class Providers(ThreadingHTTPServer):
         self.today = pd.Timestamp.now("UTC").normalize()
         self.start = self.today - pd.Timedelta(days=150)
         self.requests, self.faults, self.blank, self.uncovered = [], {}, set(), {"dwd_icon_eu"}
-        self.absent_tiles = set()
+        self.absent_tiles, self.doubtful_hours = set(), [5]
         threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
 
     def site(self, kind):
@@ -105,7 +105,7 @@ class Providers(ThreadingHTTPServer):
         rows |= {
             "AAAAMMJJHH": times.strftime("%Y%m%d%H"),
             "FF": observed(times),
-            "QFF": np.where(times == times[5], 2, 1),
+            "QFF": np.where(times.isin(times[self.doubtful_hours]), 2, 1),
         }
         return 200, gzip.compress(pd.DataFrame(rows).to_csv(sep=";", index=False).encode(), mtime=0)
 

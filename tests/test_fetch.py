@@ -1,3 +1,4 @@
+import json
 import time
 from types import SimpleNamespace
 
@@ -67,6 +68,41 @@ def test_a_second_fetch_asks_only_for_what_is_not_final_and_nulls_replace_nothin
     assert pd.Timestamp(query["start_date"], tz="UTC") >= providers.today - pd.Timedelta(days=4)
     assert [query["status"] for query in providers.asked("export")] == [304]
     pd.testing.assert_frame_equal(table(project, "forecasts", "01089001"), before)
+
+
+def test_fetching_again_ends_with_the_tables_of_a_fresh_download(project, providers):
+    site = [*providers.site("meteofrance"), "site.open_meteo.models=[ecmwf_ifs025,ncep_gfs_global]"]
+    providers.blank.add("ncep_gfs_global")
+    project.run("fetch", *site)
+    providers.blank, providers.doubtful_hours = set(), [5, 900]
+    project.run("fetch", *site)
+    project.run("fetch", *site, "site.path=data/fresh")
+    for name in ("observations", "forecasts"):
+        pd.testing.assert_frame_equal(table(project, name, "01089001"), table(project, name, "fresh"))
+    assert table(project, "observations", "fresh").wind_speed.isna().sum() == 2
+    assert "14 or more" in project.refused("train", *site, "site.delay_hours=0")
+
+
+def test_a_folder_of_format_1_loses_its_doubtful_values_and_fills_its_gaps(project, providers):
+    site, folder = [*providers.site("meteofrance"), ONE_MODEL], project.folder / "data/01089001"
+    project.run("fetch", *site)
+    fresh = {name: table(project, name, "01089001") for name in ("observations", "forecasts")}
+    fresh["observations"].fillna({"wind_speed": 3.0}).to_parquet(folder / "observations.parquet")
+    is_gap = fresh["forecasts"].valid_time.between(*(providers.start + pd.Timedelta(days=days) for days in (20, 40)))
+    fresh["forecasts"][~is_gap].to_parquet(folder / "forecasts.parquet")
+    state = json.loads((folder / "fetched.json").read_text())
+    (folder / "fetched.json").write_text(json.dumps(state | {"format": 1}))
+    project.run("fetch", *site)
+    for name, expected in fresh.items():
+        pd.testing.assert_frame_equal(table(project, name, "01089001"), expected)
+
+
+def test_a_lasting_gap_is_asked_for_once_a_day(project, providers):
+    providers.blank.add("ncep_gfs_global")
+    for _ in range(5):
+        providers.requests.clear()
+        project.run("fetch", *providers.site("airport"), "site.open_meteo.models=[ncep_gfs_global,ecmwf_ifs025]")
+    assert len(providers.asked("forecast")) == 2
 
 
 def test_passing_failures_are_ridden_out_with_the_right_waits(project, providers, waits):

@@ -4,14 +4,16 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
-from helpers import SPLIT, small_job
+from helpers import SPLIT, small_job, utc
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from tampering import published_later, tampered
 
 from windexp.cli.configuration import Arguments
 from windexp.data.hours import to_times
+from windexp.data.simulated import Simulated
 from windexp.errors import WindexpError
 from windexp.models.base import Forecaster, Training
 from windexp.models.quantiles import MEDIAN
@@ -81,6 +83,13 @@ def test_the_same_seed_gives_the_same_model_whatever_follows_validation(case, ta
     assert json.dumps(fitted(other, case[0])[0].save()) == json.dumps(case[1].save())
 
 
+def test_an_hour_that_was_not_trained_on_is_forecast_as_well_as_its_neighbours(case, dataset):
+    samples = dataset.samples("calibration", [3, 23, 24, 36])
+    predicted = case[1].predict(samples.inputs)["wind_speed"][:, MEDIAN]
+    errors = pd.Series(np.abs(predicted - samples.targets["wind_speed"])).groupby(samples.inputs.rows.horizon).mean()
+    assert errors.max() < 1.3 * errors[24]
+
+
 def test_quantiles_are_ordered_and_physical_at_any_level(case, dataset):
     inputs = dataset.samples("calibration", [24, 48]).inputs
     predicted = case[1].predict(inputs, [0.001, 0.25, 0.5, 0.75, 0.999])
@@ -127,6 +136,26 @@ def test_seeds_differ_and_a_refit_keeps_the_frozen_size(dataset, model):
     sizes = [dict.fromkeys(fits[0].sizes, size) for size in (1, 1, 2)]
     saved = [json.dumps(refit_job(dataset, jobs[0], replace(fits[0], sizes=size)).save()) for size in sizes]
     assert saved[0] == saved[1] != saved[2]
+
+
+def test_a_refit_reads_only_the_inputs_that_were_validated():
+    tables = Simulated(start="2022-01-01", end="2024-08-01").read()
+    forecasts = tables.forecasts.query("model == 'sim_a'")
+    tables = replace(
+        tables, forecasts=forecasts.assign(pressure=forecasts.pressure.where(forecasts.init_time > "2024-01-01T00:00Z"))
+    )
+    split = SPLIT.model_copy(update={"validation_start": utc("2023-12-01")})
+    dataset, job = (
+        Dataset(History(AsOf(tables, Schema.of(tables, 6, 0))), split),
+        small_job("model=ridge", "horizon=24h"),
+    )
+    columns = refit_job(dataset, job, fit_job(dataset, job)).parts_["all"].columns
+    assert "forecast:temperature" in columns and not {"year_sin", "forecast:pressure"} & set(columns)
+
+
+def test_leaving_out_an_input_that_does_not_exist_is_refused(dataset):
+    with pytest.raises(WindexpError, match="names forecast:presure"):
+        fit_job(dataset, small_job("model=ridge", "horizon=24h", "model.without=[terrain,forecast:presure]"))
 
 
 @pytest.mark.parametrize(("model", "reads_it"), [("bigru", True), ("sequence_control", False)])

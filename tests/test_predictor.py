@@ -83,6 +83,21 @@ def test_the_curve_has_every_hour_and_marks_the_scored_ones(predictor, tables):
     assert (curve.wind_gust >= curve.wind_speed).all()
 
 
+@pytest.mark.parametrize("hours", ["[1,6,24]", "[1,2,3,4,24]"])
+def test_no_step_stands_out_where_the_winner_changes(hours):
+    tables = Simulated(end="2024-12-01").read()
+    dataset = Dataset(History(AsOf(tables, Schema.of(tables, 6, 0))), SPLIT)
+    jobs = [small_job(f"model={model}", f"horizon.hours={hours}") for model in ("persistence", "raw_rescaled")]
+    observed = observed_table(dataset.samples("validation", jobs[0].horizon.hours))
+    candidates = group_seeds((job, fit_job(dataset, job)) for job in jobs)
+    ranking = rank(candidates, observed, SelectionSettings(metric="mae", blends=False))
+    assert [ranking.entries[hour][0].family for hour in (1, 24)] == ["persistence", "raw_rescaled"]
+    predictor = freeze(dataset, ranking, CalibrationSettings(adaptive=False, window_days=20), simulated=True)
+    curves = forecast(predictor, tables, pd.date_range("2024-06-01", "2024-11-01", freq="11h", tz="UTC"))
+    steps = curves.pivot(index="issue_time", columns="horizon", values="wind_speed").diff(axis=1).abs().mean().dropna()
+    assert (steps / steps.rolling(3, center=True).median()).max() < 1.25
+
+
 def test_calibration_leaves_the_raw_forecast_where_it_is(predictor, dataset):
     inputs = dataset.samples("test", [24]).inputs
     raw = predictor.predict(dataset.history, inputs.rows, ["raw"])["raw"]

@@ -56,12 +56,12 @@ class LoadedModel:
 def load_version(store: Store, version: Version) -> LoadedModel:
     import mlflow.pyfunc
 
-    mlflow.set_tracking_uri(store.uri)
-    mlflow.set_registry_uri(store.uri)
+    # By its folder, as loading by name would set MLflow's store for the whole process.
+    folder = store.client.download_artifacts(version.run_id, "model")
     search_path = list(sys.path)
     try:
         with warnings.catch_warnings(action="ignore"):
-            model = mlflow.pyfunc.load_model(f"models:/{version.name}/{version.number}")
+            model = mlflow.pyfunc.load_model(folder)
         python_model = model.unwrap_python_model()
         is_format_1 = check_format(model.metadata.metadata["format"], FORMAT, str(version)) == 1
         interface = _Format1(python_model) if is_format_1 else python_model.interface

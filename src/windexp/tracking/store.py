@@ -21,6 +21,8 @@ from windexp.tracking import database
 from windexp.tracking.database import ARTIFACTS, SQLITE
 
 log = logging.getLogger(__name__)
+# It logs a traceback for each error that it then raises.
+logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
 
 STORE_FAULTS = (MlflowException, SQLAlchemyError, sqlite3.Error, requests.RequestException)
 NO_STORE = (

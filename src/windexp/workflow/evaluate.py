@@ -26,7 +26,7 @@ from windexp.workflow.train import score_metrics
 
 log = logging.getLogger(__name__)
 
-LEAST_OVERLAP_HOURS = 7 * 24  # of a disagreement with the test. Its dates are known only to within some days
+LEAST_OVERLAP_HOURS = 4 * 24  # of a disagreement with the test. Its dates are known only to within some days
 
 
 def newest_selection(site: Site) -> Version:

@@ -56,17 +56,25 @@ def station_disagreements(
         shifted_fit = _correlation(_daily_sums(observed, np.roll(forecast, shift)), SHIFTED_WINDOW_DAYS)
         is_better = (shifted_fit > fit + SHIFTED_GAIN) & (shifted_fit > LEAST_SHIFTED_FIT)
         shifted |= _days_of(is_better & (fit < fit.median() - SHIFTED_GAIN), SHIFTED_WINDOW_DAYS)
-    has_pairs = sums["count"].to_numpy() > 0
+    distance = sums.distance / sums["count"].where(sums["count"] > 0)
     for first, last in spells(astray | shifted):
-        days_with_pairs = first + np.flatnonzero(has_pairs[first : last + 1])
         symptom = "is hours ahead of or behind" if shifted[first : last + 1].any() else "does not follow"
-        yield found(hours[24 * days_with_pairs[0]], hours[24 * days_with_pairs[-1]], f"{symptom} the forecasts")
+        for start, end in _worst_days(distance.loc[first:last].dropna(), distance.median()):
+            yield found(hours[24 * start], hours[24 * end], f"{symptom} the forecasts")
+
+
+def _worst_days(distance: pd.Series, usual: float) -> Iterator[tuple[int, int]]:
+    """The windows reach past a fault at both ends. This is the stretch within them that lies furthest off."""
+    excess = np.append(0, (distance - (usual + distance.mean()) / 2).cumsum())
+    end = int((excess - np.minimum.accumulate(excess)).argmax())
+    if end:
+        yield distance.index[excess[:end].argmin()], distance.index[end - 1]
 
 
 def _daily_sums(x: np.ndarray, y: np.ndarray) -> pd.DataFrame:
     paired = ~np.isnan(x + y)
     x, y = np.where(paired, x, 0), np.where(paired, y, 0)
-    terms = {"count": paired, "x": x, "y": y, "xx": x * x, "yy": y * y, "xy": x * y}
+    terms = {"count": paired, "x": x, "y": y, "xx": x * x, "yy": y * y, "xy": x * y, "distance": np.abs(x - y)}
     return pd.DataFrame({name: values.reshape(-1, 24).sum(axis=1) for name, values in terms.items()})
 
 

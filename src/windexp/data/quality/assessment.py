@@ -27,6 +27,7 @@ from windexp.data.quality.runs import RunIndex, RunJudge, UsualSpeeds
 from windexp.data.tables import Tables
 
 MEMORY_HOURS = max(readings.MAX_STUCK_HOURS, rescaling.MEMORY_HOURS, runs.MEMORY_HOURS)
+LONG_GAP_HOURS = 72
 FROST = 1.0  # °C
 LEAST_TRAINING_DAYS = 28
 
@@ -105,7 +106,7 @@ def assess(
             if name in speeds and (usual := rules.reference(name).ratio):
                 blocks = _blocks(speeds[name][~within(rules.accept, name, speeds[name].index.to_numpy())], forecast)
                 found = rescaling.rescaled_spells(name, blocks, usual)
-                faults[name] += [piece for fault in found for piece in _unless_accepted(fault, stations[name], rules)]
+                faults[name] += [piece for fault in found for piece in _unless_accepted(fault, speeds[name], rules)]
     hours = {name: table.index.to_numpy() for name, table in stations.items()}
     return Quality([fault for name in faults for fault in faults[name]], bad_runs, trusted_rows, hours)
 
@@ -167,14 +168,15 @@ def _reading_faults(station: str, table: pd.DataFrame, rules: QualityRules) -> I
     ):
         if fault.kind == "stuck" and table.temperature.loc[fault.first : fault.last].quantile(0.9) <= FROST:
             fault = fault._replace(kind="frozen")
-        yield from _unless_accepted(fault, table, rules)
+        yield from _unless_accepted(fault, table.wind_speed, rules)
 
 
-def _unless_accepted(fault: SensorFault, table: pd.DataFrame, rules: QualityRules) -> Iterator[SensorFault]:
+def _unless_accepted(fault: SensorFault, speeds: pd.Series, rules: QualityRules) -> Iterator[SensorFault]:
     """The pieces of the fault that the user has not accepted, each from a reading to a reading."""
-    hours = between(table.index.to_numpy(), fault.first, fault.last)
-    for first, last in spells(~within(rules.accept, fault.station, hours)):
-        yield fault._replace(first=int(hours[first]), last=int(hours[last]))
+    hours = between(speeds.index.to_numpy(), fault.first, fault.last)
+    for piece in np.split(hours, np.flatnonzero(np.diff(hours) > LONG_GAP_HOURS) + 1):
+        for first, last in spells(~within(rules.accept, fault.station, piece)):
+            yield fault._replace(first=int(piece[first]), last=int(piece[last]))
 
 
 def _without(speeds: pd.Series, faults: list[SensorFault], in_hindsight: bool) -> pd.Series:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import scipy
+from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import BaseModel
 
 from windexp.data.quality.faults import SensorFault, spells
@@ -26,7 +27,7 @@ STUCK_RULES = (
     StuckRule(readings=24, tolerance=0.31, least_speed=0, outlier_share=0),
     StuckRule(readings=72, tolerance=0.55, least_speed=0, outlier_share=0.07),
 )
-MAX_STUCK_READINGS = 192
+ONSET_READINGS, MAX_STUCK_READINGS = 6, 192
 MAX_STUCK_HOURS = 3 * MAX_STUCK_READINGS  # readings that lie further apart are not judged together
 COMMON_EVERY_HOURS = 30 * 24
 SPIKE_STEPS = 15  # a spike is so many times the mean change from one hour to the next
@@ -69,15 +70,19 @@ def _ends_still_spell(hours: np.ndarray, speeds: np.ndarray, rule: StuckRule, le
             for rank in (outliers, length - 1 - outliers)
         )
         close = hours[length - 1 :] - hours[: len(hours) - length + 1] <= MAX_STUCK_HOURS
-        still[length - 1 :] = (high - low <= rule.tolerance) & (low >= rule.least_speed) & close
+        is_one_of_them = np.abs(speeds[length - 1 :] - low) <= rule.tolerance
+        still[length - 1 :] = (high - low <= rule.tolerance) & (low >= rule.least_speed) & close & is_one_of_them
     return still
 
 
 def stuck_spells(station: str, hours: np.ndarray, speeds: np.ndarray, limits: ReadingLimits) -> Iterator[SensorFault]:
     for rule, length in zip(STUCK_RULES, limits.stuck_readings, strict=True):
         for known, last in spells(_ends_still_spell(hours, speeds, rule, length)):
-            first = known - length + 1
-            level = float(np.median(speeds[first : last + 1]))
+            window = speeds[known - length + 1 : known + 1]
+            level = float(np.median(window))
+            # The outliers that a rule allows may be sound readings from before the fault.
+            is_still = np.abs(window - level) <= rule.tolerance
+            first = known - length + 1 + int(sliding_window_view(is_still, ONSET_READINGS).all(axis=1).argmax())
             yield SensorFault(station, "stuck", int(hours[first]), int(hours[last]), int(hours[known]), level)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel
 
 from windexp.data.quality.faults import LAST_HOUR, SensorFault
@@ -17,10 +18,11 @@ WINDOWS = (2, 4, 8, 12, 20, 28)  # blocks: half a day to a week
 BASELINE, LEAST_BASELINE = 112, 28
 MEMORY_HOURS = BLOCK_HOURS * (BASELINE + WINDOWS[-1])
 LEAST_STEP = np.log(1.5)
-DEVIATIONS = np.array([6, 6, 5.5, 5, 4, 3.3])  # by window: short ones have the heavier tails
+DEVIATIONS = np.array([6, 6, 5.5, 5, 4, 3])  # by window: short ones have the heavier tails
 DOWNWARD = 1.4  # a lull that the forecasts missed is more common than a sensor that reads too little
 RECOVERY = 6  # blocks that must look normal again
 BEYOND_TRAINING = np.log(1.6)
+STILL = 0.21  # m/s
 SOFTENING = 0.1  # m/s, so that a calm has a ratio
 
 
@@ -34,10 +36,12 @@ class Blocks:
 
     @classmethod
     def of(cls, hours: np.ndarray, observed: np.ndarray, forecast: np.ndarray) -> "Blocks":
-        paired = ~np.isnan(observed + forecast)
-        number, block, size = np.unique(-(-hours[paired] // BLOCK_HOURS), return_inverse=True, return_counts=True)
-        means = (np.bincount(block, values[paired]) / size for values in (observed, forecast))
-        return cls(number * BLOCK_HOURS, *means)
+        table = pd.DataFrame({"observed": observed, "forecast": forecast}, -(-hours // BLOCK_HOURS))
+        readings = table["observed"].groupby(level=0).agg(["min", "max", "size"])
+        # A speed that stands still says nothing of its unit, and may yet turn out to be stuck.
+        still = readings.index[(readings["max"] - readings["min"] <= STILL) & (readings["size"] >= 3)]
+        means = table.drop(still).dropna().groupby(level=0).mean()
+        return cls(means.index.to_numpy() * BLOCK_HOURS, means.observed.to_numpy(), means.forecast.to_numpy())
 
     def __getitem__(self, which: np.ndarray | slice) -> "Blocks":
         return Blocks(self.end[which], self.observed[which], self.forecast[which])
@@ -98,7 +102,7 @@ def _explained_share(blocks: Blocks) -> float:
 def rescaled_spells(station: str, blocks: Blocks, usual: UsualRatio) -> Iterator[SensorFault]:
     blocks = Blocks(blocks.end, blocks.observed, usual.intercept + usual.slope * blocks.forecast)
     judged = 0
-    while (alarm := _first_alarm(blocks, usual, judged)) is not None:
+    while len(blocks) and (alarm := _first_alarm(blocks, usual, judged)) is not None:
         known, baseline, step = alarm
         first = _most_likely_start(blocks[: known + 1], baseline, step)
         last = _recovery(blocks, first, known, baseline)

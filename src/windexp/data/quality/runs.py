@@ -5,6 +5,7 @@ Runs are judged a day at a time, in the order in which they start, and only agai
 - A wrong unit scales every hour that a run shares with its predecessors, whereas a new storm changes only some.
 - The other weather models can vouch for such a run, and they stand in where it has no trusted predecessor.
 - A fault that lasts is followed from run to run, until a run steps back or the observations bear the runs out.
+  A station's models that have a fault at the same time share one feed as a rule, and recover together.
 - A fault that is older than the data shows only against training.
 
 Ratios are logarithms. A series is one weather model at one station.
@@ -19,7 +20,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from windexp.data.hours import to_hours
-from windexp.data.quality.run_ratios import SOFTENING, Comparison, Day, Ratios
+from windexp.data.quality.run_ratios import SOFTENING, Comparison, Day
 
 LEAST_RATIO, LEAST_RATIO_TO_OTHERS = np.log(1.45), np.log(1.7)
 KNOTS = np.log(1.94)  # the smallest ratio that a unit makes
@@ -27,7 +28,7 @@ KNOTS = np.log(1.94)  # the smallest ratio that a unit makes
 RESTLESSNESS, RESTLESSNESS_DAYS = 3.3, 20
 FLAT_VALUES, ZERO_HOURS = 8, 24
 LEVEL_DAYS, LEAST_LEVEL_DAYS = 28, 7
-BEYOND_TRAINING = np.log(1.5)
+BEYOND_TRAINING, BEYOND_HIGHEST_RUN = np.log(1.5), np.log(1.3)
 MEMORY_HOURS = 24 * LEVEL_DAYS
 
 
@@ -134,18 +135,22 @@ class RunJudge:
         step = predecessors.clear_ratios(day.series, least)
         if self.model_count > 1:  # the models of one feed change their unit together
             step = np.where(step == 0, predecessors.clear_ratios(day.series // self.model_count, LEAST_RATIO), step)
-        levels, earlier_fault = self._levels(day), self.fault[day.series]
+        levels, earlier_fault = self._levels(day, LEVEL_DAYS), self.fault[day.series]
         # The repair of a fault that went unnoticed is a step too, but one back towards the observations.
         step[(levels.ratio - levels.observed_ratio) / _at_least_knots(step) < -0.6] = 0
-        flat, beyond_training = _is_flat(day), self._beyond_training(day, levels)
         unwitnessed = np.isnan(predecessors.alone.mean)
+        flat, beyond_training = _is_flat(day), self._beyond_training(day, levels, unwitnessed)
         reasons: dict[int, str] = {}
         fault = np.zeros(len(day.runs))
-        if not (flat | unwitnessed | (step != 0) | (earlier_fault != 0) | (beyond_training != 0)).any():
+        leaning = predecessors.alone.are_beyond(0.8 * least, 2.5) & (self.model_count > 1)
+        if not (flat | unwitnessed | leaning | (step != 0) | (earlier_fault != 0) | (beyond_training != 0)).any():
             return reasons, fault
         others = self._to_other_models(day)
+        # Two witnesses that agree need be less sure than one.
+        seconded = others.alone.are_beyond(least, 3.5) & (others.alone.mean * predecessors.alone.mean > 0)
+        step = np.where((step == 0) & leaning & seconded, predecessors.alone.mean, step)
         vouched_for = others.so_far(day.series).rule_out(_at_least_knots(step))
-        recovered = self._has_recovered(day, predecessors.so_far(day.series), others.so_far(day.series), levels)
+        recovered = self._has_recovered(day, predecessors, others)
         verdicts = {
             "is filled with one value": np.where(flat, np.nan, 0),
             "reads {:.1f} times the runs before it": step * ~vouched_for,
@@ -162,20 +167,14 @@ class RunJudge:
         return reasons, fault
 
     def _remember(self, day: Day, predecessors: Comparison, reasons: dict[int, str], fault: np.ndarray) -> None:
-        """A series has a fault if most of its last runs of the day have one."""
         count, measured = len(self.fault), ~np.isnan(fault) & (day.total() > 0)
         if reasons or self.fault[day.series].any():
-            weight = measured * 2.0 ** (day.start_hour / 3)
-            total, faulty, summed = (
-                np.bincount(day.series, weight * values, count) for values in (1, fault != 0, np.nan_to_num(fault))
-            )
-            ratio = np.where(faulty > total / 2, summed / np.maximum(faulty, 1), 0)
-            changed = (total > 0) & ((ratio != 0) != (self.fault != 0))
+            lasting = self._lasting_faults(day, predecessors, np.nan_to_num(fault), measured)
+            changed = (lasting != 0) != (self.fault != 0)
             # A fault that only training shows did not begin today, and the earlier runs had it too.
             older = day.series[[position for position, text in reasons.items() if text.endswith("training")]]
             changed[older], self.trusted[older] = False, np.nan
-            self.since[changed] = day.number
-            self.fault = np.where(total > 0, ratio, self.fault)
+            self.since[changed], self.fault = day.number, lasting
         (series, hour), kept = day.cells, measured[day.run]
         self.newest[series[kept], hour[kept]] = day.speed[kept]
         values = np.bincount(series[kept], minlength=count)
@@ -195,6 +194,24 @@ class RunJudge:
         square = np.minimum(ratio**2, 4 * self.mean_square + 0.02)
         self.mean_square += (runs > 0) * (square - self.mean_square) / RESTLESSNESS_DAYS
 
+    def _lasting_faults(
+        self, day: Day, predecessors: Comparison, fault: np.ndarray, measured: np.ndarray
+    ) -> np.ndarray:
+        """For each series, the ratio of the fault that most of its feed's last runs of the day have, or 0."""
+        count, feeds = len(self.fault), self._feeds()
+        weight = measured * 2.0 ** (day.start_hour / 3)
+        total, faulty, summed = (
+            np.bincount(feeds[day.series], weight * values, 2 * count)[feeds] for values in (1, fault != 0, fault)
+        )
+        lasting = np.where(total > 0, (faulty > total / 2) * summed / np.maximum(faulty, 1), self.fault)
+        # Where most of a station's models have a fault, another one needs less to be held to have it too.
+        by_station = pd.DataFrame(lasting.reshape(-1, self.model_count))
+        shared = by_station.median(axis=1).where((by_station != 0).mean(axis=1) > 0.5).to_numpy()
+        leaning = predecessors.so_far(day.series).mean / shared[day.series // self.model_count] > 0.4
+        joins = day.series[leaning & (day.start_hour == day.start_hour.max()) & (lasting[day.series] == 0)]
+        lasting[joins] = shared[joins // self.model_count]
+        return lasting
+
     def _to_other_models(self, day: Day) -> Comparison:
         """Each model relative to its own mean in training."""
         series, hour = day.cells
@@ -202,9 +219,9 @@ class RunJudge:
         shares = self.trusted[peers, hour[:, None]] / self.usual["mean"][peers]
         return Comparison(day, _mean_of_known(shares) * self.usual["mean"][series])
 
-    def _levels(self, day: Day) -> Levels:
+    def _levels(self, day: Day, length: int) -> Levels:
         series, of_run = np.unique(day.series, return_inverse=True)
-        days = np.arange(max(day.number - LEVEL_DAYS, 0), day.number)
+        days = np.arange(max(day.number - length, 0), day.number)
         daily = np.where(days > self.since[series, None], self.daily_speed[series[:, None], days], np.nan)
         known, speed = ~np.isnan(daily), _mean_of_known(daily) + SOFTENING
         published = known & (days < day.number - self.observation_delay_days)
@@ -220,7 +237,7 @@ class RunJudge:
         model = series[:, None] % self.model_count
         return series[:, None] - model + (model + np.arange(1, self.model_count)) % self.model_count
 
-    def _beyond_training(self, day: Day, levels: Levels) -> np.ndarray:
+    def _beyond_training(self, day: Day, levels: Levels, unwitnessed: np.ndarray) -> np.ndarray:
         """The ratio to the mean of training where no weather explains it, and else 0."""
         mean, low, high, highest_run = (values[day.series] for values in self.usual.values())
         excess = levels.ratio - levels.observed_ratio
@@ -234,23 +251,35 @@ class RunJudge:
         )
         lasting = np.where(extreme | ((unobserved | alone) & (levels.days >= 2 * LEAST_LEVEL_DAYS)), levels.ratio, 0)
         run_mean = day.total(day.speed) / np.maximum(day.total(), 1) + SOFTENING
-        too_high = (np.log(run_mean / highest_run) > BEYOND_TRAINING) & (day.total() >= FLAT_VALUES)
-        return np.where(levels.days >= LEAST_LEVEL_DAYS, lasting, np.where(too_high, np.log(run_mean / mean), 0))
+        too_high = (np.log(run_mean / highest_run) > BEYOND_HIGHEST_RUN) & (day.total() >= FLAT_VALUES)
+        is_young = levels.days < LEAST_LEVEL_DAYS
+        return np.where(too_high & (is_young | unwitnessed), np.log(run_mean / mean), np.where(is_young, 0, lasting))
 
-    def _has_recovered(self, day: Day, predecessors: Ratios, others: Ratios, levels: Levels) -> np.ndarray:
-        fault = _at_least_knots(self.fault[day.series])
+    def _feeds(self) -> np.ndarray:
+        """A number for each series, which those of a station that have a fault share."""
+        series = np.arange(len(self.fault))
+        return np.where(self.fault == 0, series, len(series) + series // self.model_count)
+
+    def _has_recovered(self, day: Day, predecessors: Comparison, others: Comparison) -> np.ndarray:
+        fault, feed = _at_least_knots(self.fault[day.series]), self._feeds()[day.series]
         # Against a run that has the fault, a repaired one is off by the opposite ratio.
         newest = Comparison(day, self.newest[day.cells])
-        step = newest.so_far(day.series)
-        clearly_back = (
-            pd.Series(newest.clear_ratios(day.series, LEAST_RATIO) / fault < -0.5).groupby(day.series).cummax()
-        )
-        stepped_back = step._replace(mean=step.mean + fault).rule_out(fault) | clearly_back.to_numpy()
-        remaining = levels.ratio - np.nan_to_num(levels.observed_ratio)
-        borne_out = (levels.days >= np.where(fault > 0, LEAST_LEVEL_DAYS, 2)) & ~(remaining / fault > 0.25)
-        after_a_gap = np.isnan(step.mean) & np.isnan(others.mean)
-        confirmed = (np.stack([predecessors.mean, others.mean, remaining]) / fault > 2 / 3).any(axis=0)
-        vouched_for = (predecessors.rule_out(fault) | others.rule_out(fault)) & ~confirmed
+        step = newest.so_far(feed)
+        clearly_back = pd.Series(newest.clear_ratios(feed, LEAST_RATIO) / fault < -0.7).groupby(day.series).cummax()
+        stepped_back = (
+            -step.mean * np.sign(fault) > np.maximum(np.abs(fault) / 2, 2.5 * step.standard_error)
+        ) | clearly_back.to_numpy()
+
+        levels = self._levels(day, LEAST_LEVEL_DAYS)
+        remaining = pd.Series(levels.ratio - np.nan_to_num(levels.observed_ratio)).groupby(feed).transform("mean")
+        # A run that reads too little is more often right than one that reads too much, and is believed sooner.
+        has_lasted = levels.days >= np.where(fault > 0, LEAST_LEVEL_DAYS - 2, 2)
+        borne_out = has_lasted & ~(remaining.to_numpy() / fault > 0.25)
+
+        own, peers = predecessors.so_far(feed), others.so_far(feed)
+        confirmed = (np.stack([own.mean, peers.mean, remaining]) / fault > 2 / 3).any(axis=0)
+        vouched_for = ((own.rule_out(fault) & (predecessors.days >= 2)) | peers.rule_out(fault)) & ~confirmed
+        after_a_gap = np.isnan(step.mean) & np.isnan(peers.mean)
         return vouched_for | stepped_back | borne_out | after_a_gap
 
 
