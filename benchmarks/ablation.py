@@ -9,12 +9,11 @@ from pathlib import Path
 import pandas as pd
 from harness import SETS, site_arguments
 
-from windexp.cli.configuration import Arguments
-from windexp.models.predictions import averaged
+from windexp.cli.arguments import Arguments
 from windexp.samples.dataset import Dataset, observed_table
+from windexp.selection.fitting import fit_job
+from windexp.serving.predictions import averaged
 from windexp.verification.scores import losses
-from windexp.workflow.fitting import fit_job
-from windexp.workflow.site import history_of
 
 WITHOUT = {
     "bulletins around the target, and the previous run": ["model.without=[context]"],
@@ -31,7 +30,7 @@ SEEDS = ("seed=s11", "seed=s23")
 
 def ablate(folder: Path) -> dict[str, str]:
     config = Arguments.parse(site_arguments(folder)).config()
-    dataset = Dataset(history_of(config.site.source.read(), config, config.split.dates()), config.split.dates())
+    dataset = Dataset(config.site.history(config.site.read(), config.split.dates()), config.split.dates())
     observed = observed_table(dataset.samples("validation", config.horizon.hours))
 
     def predictions(*overrides: str) -> list[pd.DataFrame]:

@@ -8,12 +8,11 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader
 
-from windexp.cli.configuration import Arguments
+from windexp.cli.arguments import Arguments
 from windexp.models.base import Training
 from windexp.models.neural.fitting import quantile_losses
 from windexp.models.quantiles import MEDIAN
 from windexp.samples.dataset import Dataset
-from windexp.workflow.site import history_of
 
 MAX_EPOCHS, CHECK_EVERY, TOLERANCE = 4, 200, 1.002
 
@@ -67,7 +66,7 @@ def compare(site: list[str]) -> tuple[float, float, str]:
     """Seconds of each, and how their errors compare. One that never gets there is timed to its best error."""
     config = Arguments.parse([*site, "model=bilstm"]).config()
     dataset, model = (
-        Dataset(history_of(config.site.source.read(), config, config.split.dates()), config.split.dates()),
+        Dataset(config.site.history(config.site.read(), config.split.dates()), config.split.dates()),
         config.job.build(),
     )
     samples = dataset.samples("train", config.horizon.offered), dataset.samples("validation", config.horizon.hours)

@@ -10,8 +10,8 @@ from helpers import HILLS, SHORT_SITE, SPLIT, Project
 from hypothesis import settings
 
 import windexp.tracking  # noqa: F401  (turns MLflow's telemetry off before any test imports it)
-from windexp.data.simulated import Simulated
-from windexp.data.simulated_terrain import SimulatedTerrain
+from windexp.data.simulated.hills import SimulatedTerrain
+from windexp.data.simulated.weather import Simulated
 from windexp.samples.asof import AsOf, Schema
 from windexp.samples.dataset import Dataset
 from windexp.samples.history import History

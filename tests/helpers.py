@@ -14,12 +14,12 @@ from unittest import mock
 import pandas as pd
 import requests
 
-from windexp.cli.configuration import Arguments
+from windexp.api.composing import Overrides
+from windexp.api.jobs import config_of
 from windexp.cli.main import main
+from windexp.protocol.splitting import new_split
 from windexp.samples.dataset import Dataset
 from windexp.samples.split import Split
-from windexp.workflow.site import history_of
-from windexp.workflow.splitting import new_split
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
@@ -50,17 +50,21 @@ def utc(text):
     return pd.Timestamp(text, tz="UTC")
 
 
+def config(*overrides):
+    return config_of(Overrides(overrides))
+
+
 def small_job(*overrides):
-    job = Arguments.parse(overrides).config().job
-    for key in SMALL.keys() & job.model.settings.keys():
-        setattr(job.model, key, min(SMALL[key], job.model.settings[key]))
-    return job
+    job = config(*overrides).job
+    settings = job.model.settings
+    small = {key: min(SMALL[key], settings[key]) for key in SMALL.keys() & settings.keys()}
+    return job.model_copy(update={"model": job.model.with_settings(small)})
 
 
 def station_dataset(tables, *overrides):
-    config = Arguments.parse(["site=simulated_terrain", "split=stations", "split.folds=3", *overrides]).config()
-    split = new_split(config, tables)
-    return Dataset(history_of(tables, config, split), split)
+    composed = config("site=simulated_terrain", "split=stations", "split.folds=3", *overrides)
+    split = new_split(composed.site, tables, composed.split)
+    return Dataset(composed.site.history(tables, split), split)
 
 
 class Result(NamedTuple):

@@ -11,7 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 import numpy as np
 import pandas as pd
 
-from windexp.data.rasters import geotiff
+from windexp.data.terrain.rasters import geotiff
 
 STAND_IN = 77.0  # what a run that is not yet published reads as
 

@@ -1,7 +1,8 @@
 import pytest
 from helpers import LIGHT, SITE, Project, dates, finished, free_port
 
-from windexp.cli.configuration import Arguments, study_jobs
+from windexp.api.jobs import study_jobs
+from windexp.cli.arguments import Arguments
 
 
 @pytest.mark.parametrize(
@@ -81,7 +82,7 @@ def test_help_and_config_errors_import_nothing_heavy(tmp_path):
 )
 def test_a_study_sweeps_what_is_asked(overrides, names):
     arguments = Arguments.parse(overrides.split())
-    assert [job.name for job in study_jobs(arguments, arguments.config_for_sweep())] == names
+    assert [job.name for job, _ in study_jobs(arguments.overrides, arguments.common_to_jobs().config().sweep)] == names
 
 
 def test_a_users_own_model_and_config_folder_reach_the_registered_model(project):

@@ -7,7 +7,8 @@ import pytest
 from helpers import LIGHT
 from providers import STAND_IN, Providers, observed
 
-from windexp.cli.configuration import Arguments, study_jobs
+from windexp.api.jobs import study_jobs
+from windexp.cli.arguments import Arguments
 from windexp.data.providers import http
 
 ONE_MODEL = "site.open_meteo.models=[ecmwf_ifs025]"
@@ -126,7 +127,7 @@ def test_the_daily_limit_stops_a_fetch_and_the_next_one_resumes(project, provide
 
 
 def test_requests_keep_within_the_rate_limit(providers, waits):
-    client = http.Client("a provider", http.Patience(), [(60, 100)])
+    client = http.Client("a provider", http.RetryPolicy(), [(60, 100)])
     for _ in range(3):
         client.get(f"{providers.url}/catalogue", lambda response: response.json(), cost=40)
     assert waits == [pytest.approx(60, abs=5)]
@@ -166,11 +167,13 @@ def test_what_cannot_be_fetched_is_named(project, providers, kind, override, mes
 
 def test_the_published_study_is_a_ready_site():
     arguments = Arguments.parse(["site=saint_etienne"])
-    config = arguments.config_for_sweep()
-    assert (config.site.label, config.site.source.station, config.site.delay_hours) == ("saint_etienne", "42218011", 24)
+    config = arguments.config()
+    assert (config.site.name, config.site.source.station, config.site.delay_hours) == ("saint_etienne", "42218011", 24)
     assert config.split.seen_before
     assert (
         config.split.dates().describe()
         == "validation from 2025-01-01, calibration from 2025-10-01, test from 2026-01-01 to 2026-02-05"
     )
-    assert {"bilstm", "sequence_control", "lightgbm"} <= {job.model.name for job in study_jobs(arguments, config)}
+    assert {"bilstm", "sequence_control", "lightgbm"} <= {
+        job.model.name for job in study_jobs(arguments.overrides, config.sweep)
+    }

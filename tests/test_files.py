@@ -6,9 +6,9 @@ from helpers import utc
 from hypothesis import given
 from hypothesis import strategies as st
 
-from windexp.data.cells import parse_numbers, parse_times
 from windexp.data.files import Files
-from windexp.data.previous_runs import from_json
+from windexp.data.readers.cells import parse_numbers, parse_times
+from windexp.data.readers.previous_runs import from_json
 from windexp.errors import WindexpError
 
 CLEAN = "station,time,wind_speed,pressure\n007,2025-01-12 23:00,3.5,1013.2\n007,2025-01-13 00:00,,998.0\n"

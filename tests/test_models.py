@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tampering import published_later, tampered
 
-from windexp.cli.configuration import Arguments
+from windexp.api.composing import Overrides
 from windexp.data.hours import to_times
-from windexp.data.simulated import Simulated
+from windexp.data.simulated.weather import Simulated
 from windexp.errors import WindexpError
 from windexp.models.base import Forecaster, Training
 from windexp.models.quantiles import MEDIAN
@@ -22,9 +22,9 @@ from windexp.samples.dataset import Dataset
 from windexp.samples.history import History
 from windexp.samples.inputs import Inputs
 from windexp.samples.rows import Rows
-from windexp.workflow.fitting import fit_job, refit_job
+from windexp.selection.fitting import fit_job, refit_job
 
-CASES = [f"model={name}" for name in Arguments.parse([]).options("model")] + [
+CASES = [f"model={name}" for name in Overrides().options("model")] + [
     "model=lightgbm model.strategy=direct",
     "model=lightgbm model.strategy=recursive",
     "model=mlp model.strategy=direct",
@@ -133,8 +133,8 @@ def test_seeds_differ_and_a_refit_keeps_the_frozen_size(dataset, model):
     jobs = [small_job(f"model={model}", "horizon=24h", f"seed={seed}") for seed in ("s0", "s11")]
     fits = [fit_job(dataset, job) for job in jobs]
     assert not fits[0].validation.equals(fits[1].validation)
-    sizes = [dict.fromkeys(fits[0].sizes, size) for size in (1, 1, 2)]
-    saved = [json.dumps(refit_job(dataset, jobs[0], replace(fits[0], sizes=size)).save()) for size in sizes]
+    sizes = [dict.fromkeys(fits[0].iterations, size) for size in (1, 1, 2)]
+    saved = [json.dumps(refit_job(dataset, jobs[0], replace(fits[0], iterations=size)).save()) for size in sizes]
     assert saved[0] == saved[1] != saved[2]
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from helpers import LIGHT, SITE, Project, dates, utc
 
-from windexp.data.simulated import Simulated
+from windexp.data.simulated.weather import Simulated
 from windexp.tracking.ledger import Ledger
 from windexp.tracking.store import Store
 

@@ -6,19 +6,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tampering import published_later, tampered
 
-from windexp.data.simulated import Simulated
+from windexp.data.simulated.weather import Simulated
 from windexp.errors import WindexpError
-from windexp.models.calibration import CalibrationSettings
 from windexp.models.quantiles import quantile_columns
-from windexp.models.request import answer
 from windexp.samples.asof import AsOf, Schema
 from windexp.samples.dataset import Dataset, observed_table
 from windexp.samples.history import History
 from windexp.samples.split import Split
-from windexp.workflow.config import SelectionSettings
-from windexp.workflow.fitting import fit_job
-from windexp.workflow.freezing import freeze
-from windexp.workflow.ranking import group_seeds, rank
+from windexp.selection.fitting import fit_job
+from windexp.selection.ranking import group_seeds, rank
+from windexp.selection.refitting import refit_and_calibrate
+from windexp.serving.request import answer
+from windexp.settings import CalibrationSettings, SelectionSettings
 
 SPLIT = Split(
     validation_start="2024-04-01", calibration_start="2024-05-01", test_start="2024-06-01", test_end="2024-12-01"
@@ -48,7 +47,7 @@ def ranking(dataset):
 
 @pytest.fixture(scope="module")
 def predictor(dataset, ranking):
-    return freeze(dataset, ranking, CalibrationSettings(adaptive=True, window_days=20), simulated=True)
+    return refit_and_calibrate(dataset, ranking, CalibrationSettings(adaptive=True, window_days=20), simulated=True)
 
 
 def forecast(predictor, tables, times, horizons=(), method="selected", stations=slice(0, 1)):
@@ -92,7 +91,9 @@ def test_no_step_stands_out_where_the_winner_changes(hours):
     candidates = group_seeds((job, fit_job(dataset, job)) for job in jobs)
     ranking = rank(candidates, observed, SelectionSettings(metric="mae", blends=False))
     assert [ranking.entries[hour][0].family for hour in (1, 24)] == ["persistence", "raw_rescaled"]
-    predictor = freeze(dataset, ranking, CalibrationSettings(adaptive=False, window_days=20), simulated=True)
+    predictor = refit_and_calibrate(
+        dataset, ranking, CalibrationSettings(adaptive=False, window_days=20), simulated=True
+    )
     curves = forecast(predictor, tables, pd.date_range("2024-06-01", "2024-11-01", freq="11h", tz="UTC"))
     steps = curves.pivot(index="issue_time", columns="horizon", values="wind_speed").diff(axis=1).abs().mean().dropna()
     assert (steps / steps.rolling(3, center=True).median()).max() < 1.25

@@ -7,8 +7,8 @@ import pytest
 from helpers import LIGHT, SITE, dates, utc
 
 from windexp.errors import WindexpError
+from windexp.protocol.openings import Span, open_test
 from windexp.tracking.ledger import Ledger
-from windexp.tracking.openings import Span, open_test
 from windexp.tracking.store import Store
 
 FIRST = ["study", *LIGHT, *dates(), "model=raw"]

@@ -13,20 +13,19 @@ from tampering import published_later, tampered
 from windexp.data.files import Files
 from windexp.data.hours import hour_of
 from windexp.data.quality.assessment import QualityRules, learn_references
-from windexp.data.simulated import Simulated
+from windexp.data.simulated.weather import Simulated
 from windexp.errors import WindexpError
-from windexp.models.calibration import CalibrationSettings
 from windexp.samples.asof import AsOf, Schema
 from windexp.samples.dataset import Dataset, observed_table
 from windexp.samples.history import History, fading_sum
 from windexp.samples.inputs import Inputs
 from windexp.samples.rows import Rows
 from windexp.samples.split import Split
+from windexp.selection.fitting import fit_job
+from windexp.selection.ranking import group_seeds, rank
+from windexp.selection.refitting import refit_and_calibrate
+from windexp.settings import CalibrationSettings, SelectionSettings
 from windexp.verification.faults import disagreements
-from windexp.workflow.config import SelectionSettings
-from windexp.workflow.fitting import fit_job
-from windexp.workflow.freezing import freeze
-from windexp.workflow.ranking import group_seeds, rank
 
 SPLIT = Split(
     validation_start="2024-05-01", calibration_start="2024-06-01", test_start="2024-07-01", test_end="2024-11-01"
@@ -60,7 +59,7 @@ def predictor(tables):
     dataset, job = Dataset(history_of(tables), SPLIT), small_job("model=ridge", "horizon.hours=[24,48]")
     observed = observed_table(dataset.samples("validation", [24, 48]))
     ranking = rank(group_seeds([(job, fit_job(dataset, job))]), observed, SelectionSettings(metric="mae", blends=False))
-    return freeze(dataset, ranking, CalibrationSettings(adaptive=True, window_days=45), simulated=True)
+    return refit_and_calibrate(dataset, ranking, CalibrationSettings(adaptive=True, window_days=45), simulated=True)
 
 
 def with_sensor(tables, change, start=START, end=REPAIR):

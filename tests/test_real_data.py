@@ -3,11 +3,11 @@
 import pytest
 from helpers import SHARED, Project, utc
 
-from windexp.data.files import read_table
-from windexp.data.layout import Layout
 from windexp.data.providers.archive import Archive
 from windexp.data.providers.asos import parse_reports
 from windexp.data.providers.meteofrance import MeteoFrance
+from windexp.data.readers.layout import Layout
+from windexp.data.readers.table_files import read_table
 from windexp.errors import WindexpError
 
 pytestmark = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data is not here")

@@ -53,7 +53,7 @@ def test_the_lookup_finds_the_newest_published_run(half_hours, delay_half_hours,
 def test_a_run_is_usable_from_the_hour_of_its_publication_until_it_is_too_old():
     history = site([("a", 12, 300, 5.0)], delay=6)
     issues = [17, 18, 18 + MAX_RUN_AGE_HOURS, 19 + MAX_RUN_AGE_HOURS]
-    assert [inputs(history, issue, [300 - issue]).has_bulletin[0] for issue in issues] == [False, True, True, False]
+    assert [inputs(history, issue, [300 - issue]).has_run[0] for issue in issues] == [False, True, True, False]
 
 
 def test_steps_are_interpolated_within_a_run_and_never_across_runs_or_long_gaps():

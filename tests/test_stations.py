@@ -9,10 +9,10 @@ import pytest
 import rasterio.shutil
 from helpers import HILLS, Project, small_job, station_dataset
 
-from windexp.data.simulated_terrain import BOUNDS, SimulatedTerrain
+from windexp.data.simulated.hills import BOUNDS, SimulatedTerrain
 from windexp.errors import WindexpError
 from windexp.samples.holdout import assign_folds
-from windexp.workflow.fitting import fit_job, refit_job
+from windexp.selection.fitting import fit_job, refit_job
 
 SITE = ["site=files", "site.path=hills", "site.delay_hours=6"]
 QUICK = ["horizon=24h", *(f"~model@baselines.{name}" for name in ("lightgbm", "emos", "raw_rescaled"))]
@@ -43,7 +43,7 @@ def stations_of(samples):
 def test_each_fold_takes_a_turn_and_none_meets_the_test(hills):
     dataset = station_dataset(hills, "split.test_fold=2")
     test, validated = stations_of(dataset.samples("test", [24])), []
-    for turn in dataset.turns():
+    for turn in dataset.cross_validation():
         train, validation = (stations_of(turn.samples(period, [24])) for period in ("train", "validation"))
         assert not train & validation and train | validation == set(hills.stations.station) - test
         validated += validation

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from helpers import SHORT_SITE, utc
 
-from windexp.data.simulated import Simulated
+from windexp.data.simulated.weather import Simulated
 from windexp.data.tables import KEYS, Tables
 from windexp.errors import WindexpError
 

@@ -13,11 +13,11 @@ from providers import Providers
 from rasterio.transform import from_origin
 from rasterio.warp import transform
 
-from windexp.cli.configuration import Arguments
-from windexp.data.patches import CENTRE, COLUMN, SIZE, Patches
+from windexp.cli.arguments import Arguments
 from windexp.data.places import METRES_PER_DEGREE
 from windexp.data.providers.copernicus import Copernicus, tile_name
-from windexp.data.terrain import TerrainSettings
+from windexp.data.terrain.elevation import TerrainSettings
+from windexp.data.terrain.patches import CENTRE, COLUMN, SIZE, Patches
 from windexp.errors import WindexpError
 from windexp.samples.features import terrain_features
 from windexp.samples.relief import HEIGHT, Rays, Relief

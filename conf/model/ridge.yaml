@@ -1,7 +1,7 @@
+# `windexp train model=ridge --help` lists its settings.
+defaults:
+  - /python/ridge@_here_
+  - _self_
+
 _target_: windexp.models.linear.Ridge
 name: ridge
-strategy: as_feature # or direct, recursive
-step_hours: 12 # of the recursive strategy
-first_guess: scaled # or raw
-without: [] # leaves out the inputs whose names start so
-penalties: [3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.003] # validation chooses one

@@ -1,4 +1,4 @@
-_target_: windexp.data.simulated.Simulated
+_target_: windexp.data.simulated.weather.Simulated
 name: simulated
 delay_hours: 24
 observation_delay_hours: 0

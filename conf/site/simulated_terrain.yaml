@@ -1,7 +1,7 @@
 defaults:
   - /layout@terrain: terrain
   - _self_
-_target_: windexp.data.simulated_terrain.SimulatedTerrain
+_target_: windexp.data.simulated.hills.SimulatedTerrain
 name: simulated_terrain
 delay_hours: 6
 observation_delay_hours: 0

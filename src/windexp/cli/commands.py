@@ -1,35 +1,61 @@
-"""From a command to its function. Each of those imports heavy modules only after the config has been checked."""
+"""From a command to its function. Heavy modules are imported only once the overrides have been found to compose."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
-from omegaconf import OmegaConf
+from windexp.api.composing import key_of
+from windexp.cli import terminal
+from windexp.cli.arguments import Arguments
+from windexp.cli.command_help import command_help
+from windexp.cli.launching import Launcher
+from windexp.errors import WindexpError
 
-from windexp.cli import operating, stores, studying, terminal
-from windexp.cli.configuration import Arguments
-from windexp.cli.main import COMMANDS
-
-GROUPS = ("site", "split", "model", "horizon", "seed", "experiment")
-STEPS: dict[str, Callable[[Arguments], int | None]] = {
-    name: getattr(module, name)
-    for module in (studying, operating, stores)
-    for name in COMMANDS
-    if hasattr(module, name)
-}
+SWEEP_BY_THEMSELVES = ("study", "backtest", "fetch")
 
 
-def run(command: str, words: Sequence[str]) -> int | None:
+def run(command: str, words: Sequence[str]) -> int:
     if command == "ui":
-        stores.ui(words)
-        return 0
+        from windexp.cli.stores import ui
+
+        return ui(words)
     arguments = Arguments.parse(words)
-    if arguments.help:
-        terminal.say(f"windexp {command} [key=value ...]\n\n{COMMANDS[command]}.\n\nGroups, chosen as group=option:")
-        for group in GROUPS:
-            terminal.say(f"  {group}: {', '.join(arguments.options(group))}")
-        terminal.say("\nSettings, changed as key.subkey=value (`--cfg job` shows them all):")
-    if arguments.help or arguments.show_config:
-        values = arguments.compose()
-        hidden = ("baselines", "questions") if arguments.help else ()
-        terminal.say(OmegaConf.to_yaml(OmegaConf.masked_copy(values, [str(k) for k in values if k not in hidden])))
+    if arguments.flags.help:
+        terminal.say(command_help(command, arguments.overrides))
         return 0
-    return STEPS[command](arguments)
+    if arguments.show_what_hydra_is_asked(command):
+        return 0
+    if command == "explain":  # a registered version holds its models by name, so these need no config
+        arguments = arguments.only(
+            [f"explain.models=[{o.partition('=')[2]}]" if key_of(o) == "model" else o for o in arguments.typed]
+        )
+    launcher = Launcher(arguments, command)
+    if launcher.is_sweep:
+        arguments = arguments.only([*launcher.swept, *arguments.typed])
+    jobs = arguments.overrides.expanded()
+    if len(jobs) > 1 and not launcher.is_sweep and command not in SWEEP_BY_THEMSELVES:
+        raise WindexpError("A list of values is a sweep. Add -m to run it, or put one setting's list in brackets.")
+
+    from windexp.cli import operating, stores, studying
+
+    trainers = {"study": studying.study, "train": studying.train}
+    if command in trainers:
+        return trainers[command](arguments, launcher)
+    steps: dict[str, Callable[[Arguments], int | None]] = {
+        "fetch": operating.fetch,
+        "inspect": operating.inspect,
+        "tune": studying.tune,
+        "select": studying.select,
+        "evaluate": studying.evaluate,
+        "backtest": studying.backtest,
+        "forecast": operating.forecast,
+        "downscale": operating.downscale,
+        "explain": operating.explain,
+        "verify": operating.verify,
+        "promote": operating.promote,
+        "migrate": stores.migrate,
+    }
+    calls = arguments.by_site() if command == "backtest" else [arguments.only(job.typed) for job in jobs]
+    codes = launcher.launch(
+        [partial(steps[command], call) for call in calls], [call.common_to_jobs().overrides for call in calls]
+    )
+    return max(code or 0 for code in codes)

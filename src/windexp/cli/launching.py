@@ -1,83 +1,88 @@
-"""Running a sweep's jobs: here in sequence, or through a Hydra launcher on local cores or a cluster."""
+"""Running jobs through Hydra's launchers, with its job folders and callbacks, where the config asks for them."""
 
 import logging
 import tempfile
-from collections.abc import Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
 
-from hydra import initialize_config_dir
-from hydra.core.global_hydra import GlobalHydra
-from omegaconf import DictConfig
+from hydra._internal.callbacks import Callbacks
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
+from hydra.types import HydraContext, RunMode
+from omegaconf import DictConfig, OmegaConf
 
-from windexp.cli.configuration import CONF, Arguments, config_errors, group_of, key_of
-from windexp.cli.main import prepare_process
+from windexp.api.composing import Overrides, config_errors, group_of
+from windexp.cli.arguments import Arguments
+from windexp.cli.process import prepare_process
 from windexp.errors import WindexpError
-from windexp.tracking.store import STORE_FAULTS, Store, store_errors
-from windexp.workflow.config import Config, Job
-from windexp.workflow.site import Site
-from windexp.workflow.study import Study, on_snapshot
-from windexp.workflow.train import train
 
 log = logging.getLogger(__name__)
 
-Outcome = tuple[bool, str]  # whether the job finished, and a line about it
+Returned = TypeVar("Returned")
 
 
-def train_all(study: Study, jobs: Sequence[Job], arguments: Arguments) -> list[str]:
-    """Returns the names of the jobs that failed. The others go on."""
-    launcher = [override for override in arguments.typed if group_of(override) == "hydra"]
-    outcomes = (
-        _launch(study, jobs, arguments.with_overrides(launcher)) if launcher else (_attempt(study, job) for job in jobs)
-    )
-    failed = []
-    for job, (finished, line) in zip(jobs, outcomes, strict=True):
-        log.log(logging.INFO if finished else logging.ERROR, line)
-        if not finished:
-            failed.append(job.name)
-    return failed
+class Launcher:
+    """One for a whole command, so that the jobs of several sites are numbered on."""
 
-
-def _attempt(study: Study, job: Job) -> Outcome:
-    """A fault of the store ends the sweep. Any other ends only its job."""
-    with store_errors():
-        try:
-            return True, train(study, job, study.site.config.rerun).line
-        except STORE_FAULTS:
-            raise
-        except Exception as error:
-            cause = error if isinstance(error, WindexpError) else f"{type(error).__name__}: {error}"
-            return False, f"{job.name} failed: {cause}"
-
-
-def _launch(study: Study, jobs: Sequence[Job], launcher: Arguments) -> list[Outcome]:
-    """The jobs are composed and checked already, so Hydra sweeps only their numbers."""
-    log.info(f"Launching {len(jobs)} jobs.")
-    site = study.site
-    task = partial(_work, site.config.model_dump_json(), site.store.uri, study.pinned.number, list(jobs))
-    with tempfile.TemporaryDirectory() as scratch, initialize_config_dir(str(CONF), version_base="1.3"):
-        overrides = [*launcher.overrides(), f"+job=range({len(jobs)})", f"hydra.sweep.dir='{scratch}'"]
-        if "hydra.launcher.ray.init.address" in map(key_of, overrides):
-            # The launcher's default for this is one that Ray refuses for a running cluster.
-            overrides.append("++hydra.launcher.ray.init.object_store_memory=null")
-        hydra = GlobalHydra.instance().hydra
-        assert hydra is not None
+    def __init__(self, arguments: Arguments, command: str) -> None:
+        self.arguments, self.command, self.launched = arguments, command, 0
+        overrides = arguments.overrides
         with config_errors():
-            batches = hydra.multirun("config", task, overrides, with_log_configuration=False)
-    return [result.return_value for batch in batches for result in batch]
+            # As for any sweep, the values that are swept play no part yet.
+            self.config = overrides.loader().load_configuration(
+                overrides.config_name, overrides.for_hydra(), RunMode.MULTIRUN
+            )
+        hydra = self.config.hydra
+        if not hydra.sweeper._target_.endswith(".BasicSweeper"):
+            raise WindexpError("Only Hydra's basic sweeper is taken. To search a model's settings, use `windexp tune`.")
+        self.swept = [
+            f"{key}={value}" for key, value in (hydra.sweeper.params or {}).items() if key not in overrides.keys
+        ]
+        self.is_sweep = bool(arguments.flags.multirun or hydra.mode == RunMode.MULTIRUN)
+        is_plain = hydra.launcher._target_.endswith(".BasicLauncher") and not hydra.callbacks
+        self.is_needed = not is_plain or bool(hydra.sweep.dir or hydra.run.dir)
+
+    def launch(self, tasks: Sequence[Callable[[], Returned]], overrides: Sequence[Overrides]) -> list[Returned]:
+        """Each task as the Hydra job that its overrides compose. Without a sweep.dir, job folders are temporary."""
+        if not self.is_needed:
+            return [task() for task in tasks]
+        with tempfile.TemporaryDirectory() as scratch:
+            if len(tasks) == 1 and not self.is_sweep and self.config.hydra.run.dir:
+                job = self.arguments.hydra(self.command).run(
+                    overrides[0].config_name, lambda _: tasks[0](), overrides[0].for_hydra()
+                )
+                return [job.return_value]
+            return self._multirun(tasks, overrides, scratch)
+
+    def _multirun(
+        self, tasks: Sequence[Callable[[], Returned]], overrides: Sequence[Overrides], scratch: str
+    ) -> list[Returned]:
+        log.info(f"Launching {len(tasks)} jobs.")
+        config = self.config.copy()
+        config.hydra.job.name = self.command
+        config.hydra.sweep.dir = config.hydra.sweep.dir or scratch
+        # Jobs are composed anew from their overrides and these.
+        config.hydra.overrides.hydra.append(f"hydra.sweep.dir='{config.hydra.sweep.dir}'")
+        if OmegaConf.select(config, "hydra.launcher.ray.init.address"):
+            config.hydra.launcher.ray.init.object_store_memory = None  # Ray refuses the default for a running cluster
+        Path(config.hydra.sweep.dir).mkdir(parents=True, exist_ok=True)
+        OmegaConf.save(config, Path(config.hydra.sweep.dir, "multirun.yaml"))
+
+        callbacks, first = Callbacks(config), self.launched
+        context = HydraContext(config_loader=self.arguments.overrides.loader(), callbacks=callbacks)
+        launcher = Plugins.instance().instantiate_launcher(context, partial(_run_task, list(tasks), first), config)
+        of_jobs = [
+            one.only([typed for typed in one.typed if group_of(typed) != "hydra"]).for_hydra() for one in overrides
+        ]
+        callbacks.on_multirun_start(config=config, config_name=overrides[0].config_name)
+        jobs = launcher.launch(of_jobs, initial_job_idx=first)
+        callbacks.on_multirun_end(config=config, config_name=overrides[0].config_name)
+        self.launched += len(tasks)
+        return [job.return_value for job in jobs]
 
 
-def _work(config: str, uri: str, split: int, jobs: list[Job], composed: DictConfig) -> Outcome:
-    job = jobs[composed.job]
-    try:
-        with store_errors():
-            return _attempt(_worker_study(config, uri, split), job)
-    except WindexpError as error:
-        return False, f"{job.name} failed: {error}"
-
-
-@lru_cache(maxsize=1)
-def _worker_study(config: str, uri: str, split: int) -> Study:
-    """A worker needs only the store: it reads the snapshot from there, once for all its jobs."""
+def _run_task(tasks: list[Callable[[], Returned]], first: int, composed: DictConfig) -> Returned:
     prepare_process()
-    site = Site(Config.model_validate_json(config), Store(uri))
-    return on_snapshot(site, site.splits.all()[split - 1], None)
+    return tasks[int(HydraConfig.get().job.num) - first]()

@@ -5,38 +5,35 @@ from pathlib import Path
 
 import pandas as pd
 
-from windexp.cli.configuration import Arguments
+from windexp.api.results import Result, Selection
+from windexp.cli.arguments import Arguments
 from windexp.cli.terminal import say, show_table
-from windexp.data.quality.left_out import LeftOut
+from windexp.data.source import Source
+from windexp.data.tables import Tables
+from windexp.data.targets import GUST, main_target
 from windexp.data.wind import PER_METRE_PER_SECOND
-from windexp.models.predictor import SELECTED
+from windexp.models.methods import CHAMPION, REFERENCES, SELECTED
+from windexp.operation.downscale import Downscaled
+from windexp.operation.explain import Explanation
+from windexp.operation.forecast import IssuedForecast
+from windexp.operation.verify import Verification
 from windexp.report import words
-from windexp.workflow.backtest import Backtest
-from windexp.workflow.downscale import Downscaled
-from windexp.workflow.explain import Explanation
-from windexp.workflow.forecast import Forecast
-from windexp.workflow.inspect import Inspection
-from windexp.workflow.outputs import Published
-from windexp.workflow.select import Selection
-from windexp.workflow.site import Site
-from windexp.workflow.verify import Verification
+from windexp.report.words import titled
+from windexp.study.backtest import Backtest
+from windexp.study.inspect import Inspection
+from windexp.tracking.registry import Version
+from windexp.verification.metrics import BacktestMetrics, Metrics, as_table
 
 MAX_STATIONS_SHOWN = 3
 MAX_SUSPICIONS_SHOWN = 40
-
-
-def _titled(title: str, labels: Sequence[str]) -> str:
-    return f"{title} [{', '.join(labels)}]" if labels else title
 
 
 def _show_pivot(title: str, table: pd.DataFrame) -> None:
     show_table(title, [table.index.name, *table.columns], table.fillna("").itertuples())
 
 
-def _errors(rows: pd.DataFrame, index: str, columns: str, score: str = "mae", factor: float = 1.0) -> pd.DataFrame:
-    table = rows.pivot_table(score, index, columns, sort=False) * factor
-    table = table.loc[(table / table.min()).mean(axis=1).sort_values(kind="stable").index]
-    return table.map("{:.3f}".format, na_action="ignore")
+def _formatted(errors: pd.DataFrame) -> pd.DataFrame:
+    return errors.map("{:.3f}".format, na_action="ignore")
 
 
 def _show_files(files: Sequence[Path]) -> None:
@@ -44,187 +41,193 @@ def _show_files(files: Sequence[Path]) -> None:
 
 
 def show_selection(selection: Selection) -> None:
-    record, ranking = selection.record, pd.DataFrame(selection.record["ranking"])
+    record, ranking = selection.record, selection.ranking
     ranking["candidate"] += ranking.role.map({"control": " (control)"}).fillna("")
-    table = _errors(ranking, "candidate", "horizon", record["metric"]) + "  "
+    table = _formatted(words.ranked(ranking, "candidate", "horizon", record.metric)) + "  "
     for row in ranking[ranking.selected].itertuples():
         table.loc[row.candidate, row.horizon] = table.loc[row.candidate, row.horizon][:-1] + "*"
-    title = _titled(
-        f"Validation {record['metric'].upper()} in m/s; * is selected", ["simulated data"] * record["simulated"]
-    )
-    _show_pivot(title, table.rename(columns="+{} h  ".format))
+    title = f"Validation {record.metric.upper()} in {main_target(record.targets).unit}; * is selected"
+    _show_pivot(titled(title, words.labels(record.simulated)), table.rename(columns="+{} h  ".format))
     outcome = "Registered" if selection.is_new else "Nothing has changed:"
-    say(f"{outcome} {selection.version}, the {selection.alias} (selection {record['hash']}).")
+    say(f"{outcome} {selection.version}, the {selection.alias} (selection {record.hash}).")
 
 
-def _show_scores(metrics: words.Record, units: str) -> None:
-    scores, factor = pd.DataFrame(metrics["scores"]), PER_METRE_PER_SECOND[units]
-    table = _errors(scores, "method", "horizon", factor=factor).rename(columns="MAE +{} h".format)
+def _show_scores(metrics: Metrics | BacktestMetrics, units: str) -> None:
+    scores, factor = as_table(metrics.scores), PER_METRE_PER_SECOND[units]
+    table = _formatted(words.ranked(scores, "method", "horizon") * factor).rename(columns="MAE +{} h".format)
     means = scores.groupby("method").mean(numeric_only=True)
     table["CRPS"] = (means.crps * factor).map("{:.3f}".format)
     table["80% band covers"] = means.coverage80.map("{:.1%}".format)
-    _show_pivot(_titled(f"{metrics['period'].capitalize()} scores in {units}", words.labels(metrics)), table)
+    _show_pivot(titled(f"{metrics.period.capitalize()} scores in {units}", words.labels_of(metrics)), table)
 
 
-def _show_verdict(metrics: words.Record, units: str) -> None:
+def _show_verdict(metrics: Metrics | BacktestMetrics, units: str) -> None:
     say(words.verdict(metrics, units), style="bold")
-    if left_out := words.left_out(metrics):
-        say(left_out)
     for question, answers in words.answers_by_question(metrics).items():
         say("\n  ".join([question, *answers]))
 
 
-def show_result(published: Published, site: Site, arguments: Arguments) -> None:
-    metrics, units = published.metrics, site.config.units
-    if metrics["period"] == "test":
-        _show_scores(metrics, units)
-    _show_verdict(metrics, units)
-    if metrics["retrospective"]:
-        say(f"Retrospective: {'; '.join(metrics['reasons'])}.")
-    for note in metrics["notes"]:
-        say(note)
-    _show_files(published.files)
-    if metrics["period"] == "validation":
-        say(f"Next, when you have done exploring: {arguments.repeated('evaluate')}")
-    if metrics["held_out_stations"]:
-        places = ("version=" + metrics["version"], "downscale.points=FILE")
-        say(f"For places without a station: {arguments.repeated('downscale', *places)}")
-    elif metrics["period"] == "validation":
+def show_result(result: Result, files: Sequence[Path], arguments: Arguments, has_live_data: bool) -> None:
+    metrics, version = result.metrics, f"version={result.version.number}"
+    if metrics.period == "test":
+        _show_scores(metrics, result.units)
+    _show_verdict(metrics, result.units)
+    for remark in result.remarks:
+        say(remark)
+    _show_files(files)
+    if metrics.period == "validation":
+        say(f"Next, when you have done exploring: {arguments.next_command('evaluate')}")
+    over_champion = metrics.overall_gains().get(CHAMPION)
+    if metrics.held_out_stations:
+        say(f"For places without a station: {arguments.next_command('downscale', version, 'downscale.points=FILE')}")
+    elif metrics.period == "validation":
         return
-    elif (over_champion := words.overall_gains(metrics).get("champion")) and over_champion["gain"] < 0:
-        say("The champion did better, so leave it in place.")
-    elif site.registry.aliases().get("champion") != metrics["version"]:
-        say(f"Next, to put it live: {arguments.repeated('promote', 'version=' + metrics['version'])}")
-    else:
-        replay = f"issue_time={pd.Timestamp(metrics['start']) + pd.Timedelta(days=1):%Y-%m-%dT%H:%MZ}"
-        say(f"Next: {arguments.repeated('forecast', *[replay] * (not site.config.site.source.fetches))}")
-
-
-def show_sites(studies: Sequence[Published]) -> None:
-    rows = []
-    for metrics in (study.metrics for study in studies):
-        errors = " / ".join(f"{row['mae']:.3f}" for row in metrics["scores"] if row["method"] == SELECTED)
-        gains = {against: f"{gain['gain']:.1%}" for against, gain in words.overall_gains(metrics).items()}
-        period = _titled(metrics["period"], words.labels(metrics))
-        rows.append(
-            [metrics["model"], period, metrics["version"], errors, gains.get("raw", ""), gains.get("lightgbm", "")]
+    elif result.is_champion:
+        replay = (
+            []
+            if has_live_data
+            else [f"issue_time={pd.Timestamp(metrics.start) + pd.Timedelta(days=1):%Y-%m-%dT%H:%MZ}"]
         )
+        say(f"Next: {arguments.next_command('forecast', *replay)}")
+    elif over_champion and over_champion.gain < 0:
+        say("The champion did better, so leave it in place.")
+    else:
+        say(f"Next, to put it live: {arguments.next_command('promote', version)}")
+
+
+def show_sites(results: Sequence[Result]) -> None:
+    rows = []
+    for metrics in (result.metrics for result in results):
+        errors = " / ".join(f"{row.mae:.3f}" for row in metrics.scores if row.method == SELECTED)
+        gains = {against: f"{row.gain:.1%}" for against, row in metrics.overall_gains().items()}
+        period = titled(metrics.period, words.labels_of(metrics))
+        rows.append([metrics.model, period, metrics.version, errors, *(gains.get(method, "") for method in REFERENCES)])
     show_table("All sites", ["model", "period", "version", "MAE (m/s)", "gain over raw", "over LightGBM"], rows, 2)
 
 
-def show_backtest(backtest: Backtest, units: str) -> None:
+def show_backtest(backtest: Backtest, files: Sequence[Path], units: str) -> None:
     metrics = backtest.metrics
     _show_scores(metrics, units)
-    seasons = _errors(pd.DataFrame(metrics["by_season"]), "method", "season", factor=PER_METRE_PER_SECOND[units])
-    _show_pivot(_titled(f"MAE by season in {units}", words.labels(metrics)), seasons)
+    seasons = _formatted(words.ranked(backtest.by_season, "method", "season") * PER_METRE_PER_SECOND[units])
+    _show_pivot(titled(f"MAE by season in {units}", words.labels_of(metrics)), seasons)
     _show_verdict(metrics, units)
-    _show_files(backtest.files)
+    if left_out := metrics.left_out.describe():
+        say(left_out)
+    _show_files(files)
 
 
-def show_forecast(forecast: Forecast, units: str) -> None:
-    table, factor = forecast.table, PER_METRE_PER_SECOND[units]
-    shown = table[
-        (table.scored | (table.horizon % 6 == 0)) & table.station.isin(table.station.unique()[:MAX_STATIONS_SHOWN])
-    ]
-    low, high = ((shown[f"wind_speed_q{level}"] * factor).map("{:.1f}".format) for level in (10, 90))
+def _forecast_title(version: Version, table: pd.DataFrame, units: str) -> str:
+    title = f"{version}, issued {table.issue_time.iloc[0]:%Y-%m-%d %H:%M} UTC, in {units}"
+    return titled(title, words.labels(table.simulated.any()))
+
+
+def show_forecast(forecast: IssuedForecast, files: Sequence[Path]) -> None:
+    table, target, units = forecast.predictions, main_target(forecast.predictions), forecast.presentation.units
+    stations = table.station.unique()[:MAX_STATIONS_SHOWN]
+    shown = table[(table.scored | (table.horizon % 6 == 0)) & table.station.isin(stations)]
+
+    def speeds(column: str) -> pd.Series:
+        return (shown[column] * PER_METRE_PER_SECOND[units]).map("{:.1f}".format)
+
     columns = {
         "station": shown.station,
         "valid (UTC)": shown.valid_time.dt.strftime("%a %d %b %H:%M"),
         "ahead": "+" + shown.horizon.astype(str) + " h" + shown.scored.map({True: " *", False: "  "}),
-        "speed": (shown.wind_speed * factor).map("{:.1f}".format),
-        "80% band": low + " to " + high,
+        "speed": speeds(target.name),
+        "80% band": speeds(target.quantile(10)) + " to " + speeds(target.quantile(90)),
     }
-    if "wind_gust" in shown:
-        columns["gust"] = (shown.wind_gust * factor).map("{:.1f}".format)
+    if GUST.name in shown:
+        columns["gust"] = speeds(GUST.name)
     if "wind_direction" in shown:
         columns["from"] = (shown.wind_direction.round() % 360).map("{:.0f}°".format)
     for name in shown.filter(like="probability_above_"):
         columns[f"> {name.rpartition('_')[2]}"] = shown[name].map("{:.0%}".format)
-    title = f"{forecast.version}, issued {table.issue_time.iloc[0]:%Y-%m-%d %H:%M} UTC, in {units}"
-    show_table(
-        _titled(title, ["simulated data"] * int(table.simulated.any())),
-        list(columns),
-        zip(*columns.values(), strict=True),
-        2,
-    )
+    show_table(_forecast_title(forecast.version, table, units), list(columns), zip(*columns.values(), strict=True), 2)
     say("* marks the horizons that the study scored. The files hold every hour.")
-    _show_files(forecast.files)
+    _show_files(files)
 
 
-def show_downscaled(downscaled: Downscaled, units: str) -> None:
-    table = downscaled.table
-    speeds = (table.wind_speed * PER_METRE_PER_SECOND[units]).groupby(table.horizon)
-    rows = [(f"+{h} h", f"{len(own):,}", *(f"{v:.1f}" for v in own.quantile([0, 0.5, 1]))) for h, own in speeds]
-    title = f"{downscaled.version}, issued {table.issue_time.iloc[0]:%Y-%m-%d %H:%M} UTC, in {units}"
+def show_downscaled(downscaled: Downscaled, files: Sequence[Path]) -> None:
+    units = downscaled.presentation.units
+    rows = [
+        (f"+{horizon} h", f"{places:,.0f}", *(f"{speed * PER_METRE_PER_SECOND[units]:.1f}" for speed in speeds))
+        for horizon, places, *speeds in downscaled.spread.itertuples()
+    ]
     show_table(
-        _titled(title, ["simulated data"] * int(table.simulated.any())),
-        ["ahead", "places", "least", "median", "most"],
-        rows,
+        _forecast_title(downscaled.version, downscaled.predictions, units), ["ahead", *downscaled.spread.columns], rows
     )
-    _show_files(downscaled.files)
+    _show_files(files)
 
 
-def show_explanation(explanation: Explanation, units: str) -> None:
-    record = explanation.record
-    speed = pd.DataFrame(record["importance"]).query("target == 'wind_speed'")
-    growth = speed.pivot_table("growth", "group", "method", sort=False) * PER_METRE_PER_SECOND[units]
-    title = f"{record['model']} version {record['version']}: MAE added without a group, in {units}"
-    growth = growth.sort_values(growth.columns[0], ascending=False)
-    _show_pivot(_titled(title, words.labels(record)), growth.map("{:+z.3f}".format))
-    if record["in_sample"]:
+def show_explanation(explanation: Explanation, files: Sequence[Path]) -> None:
+    record, units, factor = explanation.record, explanation.units, PER_METRE_PER_SECOND[explanation.units]
+    title = f"{record.model} version {record.version}: MAE added without a group, in {units}"
+    labels = words.labels(record.simulated, record.retrospective, record.period)
+    _show_pivot(titled(title, labels), (explanation.growth * factor).map("{:+z.3f}".format))
+    if record.in_sample:
         say("The models were refitted on these samples, so an input that they have overfitted looks too useful.")
-    forecast, decision, factor = record["forecast"], record["decisions"][0], PER_METRE_PER_SECOND[units]
-    largest = sorted(decision["contributions"].items(), key=lambda part: -abs(part[1]))[:3]
+    forecast, decision = record.forecast, record.decisions[0]
+    largest = sorted(decision.contributions.items(), key=lambda part: -abs(part[1]))[:3]
     say(
-        f"At {forecast['station']}, +{forecast['horizon']} h from {forecast['issue_time']}, {decision['method']} goes "
-        f"from a base of {decision['base'] * factor:.1f} to {decision['prediction'] * factor:.1f} {units}, most of all "
+        f"At {forecast.station}, +{forecast.horizon} h from {forecast.issue_time}, {decision.method} goes "
+        f"from a base of {decision.base * factor:.1f} to {decision.prediction * factor:.1f} {units}, most of all "
         f"by {', '.join(f'{group} ({value * factor:+z.1f})' for group, value in largest)}."
     )
-    _show_files(explanation.files)
+    _show_files(files)
 
 
-def show_inspection(inspection: Inspection) -> None:
-    labels, months = ["simulated data"] * inspection.simulated, inspection.by_month
+def show_fetched(tables: Tables, source: Source) -> None:
+    observed = tables.observations.dropna(subset=main_target(tables.observations).name)
+    spans = [("observations", observed.time), *tables.forecasts.groupby("model").valid_time]
     rows = [
-        (name, own[own > 0].index.min(), own[own > 0].index.max(), (own < 0.5).sum()) for name, own in months.iterrows()
+        (name, f"{len(times):,}", f"{times.min():%Y-%m-%d}", f"{times.max():%Y-%m-%d %H:%M}") for name, times in spans
     ]
-    show_table(_titled("Coverage by month", labels), ["source", "from", "to", "months under half"], rows)
+    show_table(f"The tables in {getattr(source, 'folder', 'the source')}", ["source", "rows", "from", "to (UTC)"], rows)
+    say(" ".join(source.credits))
+
+
+def show_inspection(inspection: Inspection, files: Sequence[Path]) -> None:
+    labels, suspicions = words.labels(inspection.record.simulated), inspection.suspicions
+    rows = [
+        (source, shares[shares > 0].index.min(), shares[shares > 0].index.max(), (shares < 0.5).sum())
+        for source, shares in inspection.by_month.iterrows()
+    ]
+    show_table(titled("Coverage by month", labels), ["source", "from", "to", "months under half"], rows)
     leads = inspection.by_lead.iloc[:, :10].map("{:.0%}".format).rename(columns="day {}".format)
-    _show_pivot(_titled("Coverage by lead", labels), leads)
-    say(f"{len(inspection.suspicions) or 'No'} suspicion(s).")
-    for suspicion in inspection.suspicions[:MAX_SUSPICIONS_SHOWN]:
+    _show_pivot(titled("Coverage by lead", labels), leads)
+    say(f"{len(suspicions) or 'No'} suspicion(s).")
+    for suspicion in suspicions.head(MAX_SUSPICIONS_SHOWN).itertuples():
         say(f"  {suspicion.kind}: {suspicion.subject} {suspicion.text}.")
-    _show_files(inspection.files)
+    _show_files(files)
 
 
-def show_verification(verification: Verification, units: str) -> None:
-    record, factor = verification.record, PER_METRE_PER_SECOND[units]
+def show_verification(verification: Verification, files: Sequence[Path]) -> None:
+    factor = PER_METRE_PER_SECOND[verification.units]
     rows = [
         (
-            row["version"],
-            f"+{row['horizon']} h",
-            row["targets"],
-            *(f"{row[k] * factor:.3f}" for k in ("mae", "raw_mae", "bias")),
-            f"{row['coverage80']:.0%}",
+            row.version,
+            f"+{row.horizon} h",
+            row.targets,
+            *(f"{error * factor:.3f}" for error in (row.mae, row.raw_mae, row.bias)),
+            f"{row.coverage80:.0%}",
         )
-        for row in record["scores"]
+        for row in verification.scores.itertuples()
     ]
     title = (
-        f"{record['forecasts']} forecasts ({record['replayed']} replayed), {record['start'][:10]} to "
-        f"{record['end'][:10]}, in {units}"
+        f"{verification.forecasts} forecasts ({verification.replayed} replayed), {verification.start:%Y-%m-%d} to "
+        f"{verification.end:%Y-%m-%d}, in {verification.units}"
     )
     header = ["version", "horizon", "targets", "MAE", "raw MAE", "bias", "80% band covers"]
-    show_table(_titled(title, ["simulated data"] * record["simulated"]), header, rows)
-    if not rows and record["forecasts"]:
+    show_table(titled(title, words.labels(verification.champion.simulated)), header, rows)
+    if not rows and verification.forecasts:
         say("So far only hours between the scored horizons have been observed. The chart shows those.")
-    if left_out := LeftOut(**record["left_out"]).sentence():
+    if left_out := verification.left_out.sentence():
         say(left_out)
-    if recent := record["recent"]:
+    if recent := verification.recent:
         say(
-            f"In the last {recent['days']} days the gain over the raw forecast was {recent['skill']['gain']:.0%} "
-            f"({record['expected_gain']:.0%} expected), and the 80% band covered "
-            f"{recent['coverage80']['observed']:.0%}."
+            f"In the last {recent.days} days the gain over the raw forecast was {recent.skill.gain:.0%} "
+            f"({verification.expected_gain:.0%} expected), and the 80% band covered {recent.coverage.gain:.0%}."
         )
     else:
         say("It takes a week of the champion's verified forecasts to tell a drop from noise.")
-    _show_files(verification.files)
+    _show_files(files)

@@ -1,28 +1,13 @@
-"""Opening the store, and the commands on a whole store."""
+"""The commands on a whole store."""
 
 import os
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 from windexp.cli import terminal
-from windexp.cli.configuration import Arguments
+from windexp.cli.arguments import Arguments
 from windexp.errors import WindexpError
-
-if TYPE_CHECKING:
-    from windexp.workflow.config import Config
-    from windexp.workflow.site import Site
-
-
-@contextmanager
-def opened(config: "Config", version: str | None = None, for_training: bool = False) -> Iterator["Site"]:
-    from windexp.tracking.store import Store, store_errors
-    from windexp.workflow.recognition import open_site
-
-    with store_errors():
-        yield open_site(config, Store(), version, for_training)
 
 
 def migrate(arguments: Arguments) -> None:
@@ -33,18 +18,19 @@ def migrate(arguments: Arguments) -> None:
         raise WindexpError(
             "Set MLFLOW_TRACKING_URI to the store to copy to, and run `windexp migrate` with no settings."
         )
-    with store_errors():
+    with store_errors(store_uri()):
         migration.migrate(Store(local_uri()), Store(create=True))
     terminal.say("The local store is as it was. Keep MLFLOW_TRACKING_URI set from now on.\nNext: windexp ui")
 
 
-def ui(options: Sequence[str]) -> None:
-    from windexp.tracking.store import Store, store_errors
+def ui(options: Sequence[str]) -> int:
+    from windexp.tracking.store import Store, store_errors, store_uri
 
-    with store_errors():
+    with store_errors(store_uri()):
         store = Store()
     if store.uri.startswith(("http://", "https://")):
-        return terminal.say(f"That server has its own UI: open {store.shown}")
+        terminal.say(f"That server has its own UI: open {store.shown}")
+        return 0
     terminal.say("Starting MLflow, by default on http://127.0.0.1:5000. Stop it with Ctrl+C.")
     # The address goes by environment, as a password in it would show in the list of processes.
     quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
@@ -55,4 +41,4 @@ def ui(options: Sequence[str]) -> None:
         [sys.executable, "-m", "mlflow", "server", "--workers", "1", *options], env=environment, cwd=folder
     ):
         raise WindexpError("MLflow stopped with an error. If the port is taken, add --port 5001.")
-    return None
+    return 0

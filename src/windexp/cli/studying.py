@@ -1,151 +1,140 @@
 """The commands that make and score a model."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 
-from windexp.cli import terminal
-from windexp.cli.configuration import JOB_GROUPS, Arguments, group_of, study_jobs, train_jobs
-from windexp.cli.stores import opened
+from windexp.api.composing import Overrides, group_of, key_of
+from windexp.api.config import Config
+from windexp.api.jobs import study_jobs, swept_jobs
+from windexp.api.results import Result
+from windexp.api.site import Site
+from windexp.api.study import Study
+from windexp.cli import results, terminal
+from windexp.cli.arguments import JOB_GROUPS, Arguments
+from windexp.cli.launching import Launcher
 from windexp.errors import WindexpError
-
-if TYPE_CHECKING:
-    from windexp.workflow.outputs import Published
+from windexp.report.files import check_output
+from windexp.selection.jobs import Job
+from windexp.study.train import Outcome
+from windexp.study.workers import Worker
 
 log = logging.getLogger(__name__)
 
+NAME_THE_SITE = ("site", "site.path", "site.station", "site.name", "name")  # their runs are in other experiments
 
-def study(arguments: Arguments) -> None:
-    plans = [(own, own.config_for_sweep()) for own in arguments.by_site()]
-    plans_with_jobs = [(own, config, study_jobs(own, config)) for own, config in plans]
-    from windexp.cli import results
-    from windexp.cli.launching import train_all
-    from windexp.tracking.store import store_errors
-    from windexp.workflow import evaluate, outputs, select
-    from windexp.workflow.config import scored_hours
-    from windexp.workflow.study import start_study
 
-    published: list[Published] = []
+@dataclass(frozen=True)
+class SiteSweep:
+    """One site's part of a command, checked before any part runs."""
+
+    arguments: Arguments
+    config: Config
+    jobs: list[Job]
+    overrides: list[Overrides]  # by job
+
+    @classmethod
+    def all_of(cls, arguments: Arguments, follows_sweep_lines: bool) -> list["SiteSweep"]:
+        sweeps = []
+        for one in arguments.by_site():
+            config = one.common_to_jobs().config()
+            pairs = study_jobs(one.overrides, config.sweep) if follows_sweep_lines else swept_jobs(one.overrides)
+            variant = ",".join(o for o in one.typed if o not in arguments.typed and key_of(o) not in NAME_THE_SITE)
+            jobs = [job.model_copy(update={"variant": variant}) for job, _ in pairs]
+            sweeps.append(cls(one, config, jobs, [overrides for _, overrides in pairs]))
+        return sweeps
+
+    def study(self) -> Study:
+        return _study(self.arguments, self.config)
+
+    def launch(self, launcher: Launcher, worker: Worker, jobs: Sequence[Job]) -> list[Outcome]:
+        return launcher.launch([partial(worker.train, job) for job in jobs], self.overrides)
+
+    def through(self, launcher: Launcher) -> "partial[list[Outcome]] | None":
+        return partial(self.launch, launcher) if launcher.is_needed else None
+
+
+def _study(arguments: Arguments, config: Config) -> Study:
+    return Study.of(
+        Site.of(config.site, arguments.overrides), config, selects_all_horizons=not arguments.names_horizons
+    )
+
+
+def study(arguments: Arguments, launcher: Launcher) -> int:
+    sweeps = SiteSweep.all_of(arguments, follows_sweep_lines=True)
+    finished: list[Result] = []
     failed: list[str] = []
-    for own, config, jobs in plans_with_jobs:
-        horizons = scored_hours(jobs)
-        with _going_on(config.site.label, failed, len(plans) > 1), store_errors():
-            outputs.check_output(config.output_folder)
-            current = start_study(config, horizons)
-            config = current.site.config
-            if len(plans) > 1 and config.output:
-                config.output /= config.site.label
-            if config.evaluate:
-                evaluate.check_before_training(current)
-            failed += (own_failures := train_all(current, jobs, own))
-            if own_failures and config.evaluate:
-                log.warning(
-                    "A job failed, so the test stays closed. Mend it and repeat the study, or evaluate without it."
-                )
-                config.evaluate = False
-            selection = select.select(current, horizons)
-            results.show_selection(selection)
-            evaluation = evaluate.evaluate(current.site, selection.version, current.tables) if config.evaluate else None
-            published.append(outputs.publish(current.site, selection.version, evaluation))
-            results.show_result(published[-1], current.site, own)
-    if len(plans) > 1:
-        results.show_sites(published)
-    _raise_if_failed(failed)
+    for sweep in sweeps:
+        config = sweep.config
+        try:
+            check_output(config.output_folder(config.site.name))
+            trained, selection = sweep.study().run(
+                sweep.jobs, None, config.evaluate, config.rerun, sweep.through(launcher)
+            )
+        except WindexpError as error:
+            if len(sweeps) == 1:
+                raise
+            log.error(f"{config.site.name}: {error}")
+            failed.append(f"the study of {config.site.name}")
+            continue
+        failed += trained.failed
+        finished.append(selection.result)
+        folder = config.output_folder(selection.record.site)
+        if len(sweeps) > 1 and config.output:
+            folder /= selection.record.site
+        results.show_selection(selection)
+        results.show_result(selection.result, selection.write(folder), sweep.arguments, config.site.source.fetches)
+    if len(sweeps) > 1:
+        results.show_sites(finished)
+    return _exit_code(failed)
 
 
-@contextmanager
-def _going_on(site: str, failed: list[str], others_follow: bool) -> Iterator[None]:
-    try:
-        yield
-    except WindexpError as error:
-        if not others_follow:
-            raise
-        log.error(f"{site}: {error}")
-        failed.append(f"the study of {site}")
-
-
-def _raise_if_failed(failed: list[str]) -> None:
-    if failed:
-        raise WindexpError(f"{len(failed)} failed: {', '.join(failed)}. The rest finished and is kept.")
-
-
-def train(arguments: Arguments) -> None:
-    if not arguments.multirun and len(arguments.expanded()) > 1:
-        raise WindexpError("A list of values is a sweep. Add -m to run it.")
-    plans = [(own, own.config_for_sweep(), train_jobs(own)) for own in arguments.by_site()]
-    from windexp.cli.launching import train_all
-    from windexp.tracking.store import store_errors
-    from windexp.workflow.config import scored_hours
-    from windexp.workflow.study import start_study
-
+def train(arguments: Arguments, launcher: Launcher) -> int:
     failed = []
-    for own, config, jobs in plans:
-        with store_errors():
-            current = start_study(config, scored_hours(jobs))
-            own_failures = train_all(current, jobs, own)
-        failed += own_failures
-        terminal.say(
-            f"\n{len(jobs) - len(own_failures)} of {len(jobs)} runs finished in {current.site.runs.experiment}."
-        )
-        terminal.say(f"Compare them with `windexp ui`.\nNext: {own.repeated('select')}")
-    _raise_if_failed(failed)
+    for sweep in SiteSweep.all_of(arguments, follows_sweep_lines=False):
+        trained = sweep.study().train(sweep.jobs, None, sweep.config.rerun, sweep.through(launcher))
+        failed += trained.failed
+        terminal.say(f"\n{len(trained.runs)} of {len(sweep.jobs)} runs finished in {trained.experiment}.")
+        terminal.say(f"Compare them with `windexp ui`.\nNext: {sweep.arguments.next_command('select')}")
+    return _exit_code(failed)
+
+
+def _exit_code(failed: list[str]) -> int:
+    if failed:
+        log.error(f"{len(failed)} failed: {', '.join(failed)}. The rest finished and is kept.")
+    return 1 if failed else 0
 
 
 def tune(arguments: Arguments) -> None:
     config = arguments.config()
-    config.job.build()
-    from windexp.tracking.store import store_errors
-    from windexp.workflow import tune
-    from windexp.workflow.study import start_study
-
-    tune.check_space(config.model)
-    with store_errors():
-        current = start_study(config, config.horizon.hours)
-        log.info(tune.tune(current, config.job).line)
-    terminal.say(
-        f"\nThe trials and the best run are in {current.site.runs.experiment}.\nNext: {arguments.repeated('select')}"
-    )
+    best = _study(arguments, config).tune(config.job, None, **dict(config.tune))
+    terminal.say(f"\nThe trials and the best run are in {best.experiment}.\nNext: {arguments.next_command('select')}")
 
 
 def select(arguments: Arguments) -> None:
     config = arguments.config()
-    from windexp.cli import results
-    from windexp.workflow import evaluate, outputs, select
-    from windexp.workflow.study import resume_study
-
-    outputs.check_output(config.output_folder)
-    with opened(config, for_training=True) as current:
-        selection = select.select(resume_study(current), arguments.chosen_hours(config))
-        results.show_selection(selection)
-        evaluation = evaluate.stored_evaluation(current, selection.version)
-        results.show_result(outputs.publish(current, selection.version, evaluation), current, arguments)
+    check_output(config.output_folder(config.site.name))
+    selection = _study(arguments, config).select()
+    results.show_selection(selection)
+    files = selection.write(config.output_folder(selection.record.site))
+    results.show_result(selection.result, files, arguments, config.site.source.fetches)
 
 
 def evaluate(arguments: Arguments) -> None:
     config = arguments.config()
-    from windexp.cli import results
-    from windexp.workflow import evaluate, outputs
-
-    outputs.check_output(config.output_folder)
-    with opened(config, config.version) as site:
-        version = evaluate.newest_selection(site)
-        results.show_result(outputs.publish(site, version, evaluate.evaluate(site, version)), site, arguments)
+    check_output(config.output_folder(config.site.name))
+    result = _study(arguments, config).evaluate(config.version)
+    results.show_result(
+        result, result.write(config.output_folder(result.metrics.site)), arguments, config.site.source.fetches
+    )
 
 
 def backtest(arguments: Arguments) -> None:
-    config = arguments.config_for_sweep()
-    jobs = study_jobs(arguments, config)
-    if config.split.kind == "stations":
-        raise WindexpError("A split by station is cross-validated already. Use `windexp study evaluate=false`.")
-    from windexp.cli import results
-    from windexp.tracking.store import store_errors
-    from windexp.workflow import backtest, outputs
-    from windexp.workflow.config import scored_hours
-    from windexp.workflow.study import start_study
-
-    outputs.check_output(config.output_folder)
-    with store_errors():
-        current = start_study(config, scored_hours(jobs))
-        results.show_backtest(backtest.backtest(current, jobs), config.units)
-    terminal.say(f"Next: {arguments.repeated('study', *(o for o in arguments.typed if group_of(o) in JOB_GROUPS))}")
+    (sweep,) = SiteSweep.all_of(arguments, follows_sweep_lines=True)
+    config = sweep.config
+    check_output(config.output_folder(config.site.name))
+    result = sweep.study().backtest(sweep.jobs, folds=config.backtest.folds)
+    results.show_backtest(result, result.write(config.output_folder(result.metrics.site)), config.units)
+    of_jobs = (override for override in arguments.typed if group_of(override) in JOB_GROUPS)
+    terminal.say(f"Next: {arguments.next_command('study', *of_jobs)}")

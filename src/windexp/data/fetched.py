@@ -9,13 +9,13 @@ import pandas as pd
 from filelock import FileLock
 from pydantic import Field
 
-from windexp.data.files import read_table
-from windexp.data.layout import Layout
 from windexp.data.omissions import Omission
 from windexp.data.providers.archive import Archive
-from windexp.data.providers.http import Patience
+from windexp.data.providers.http import RetryPolicy
 from windexp.data.providers.open_meteo import CREDIT, OpenMeteo
 from windexp.data.publication import marked_as_previous_runs
+from windexp.data.readers.layout import Layout
+from windexp.data.readers.table_files import read_table
 from windexp.data.source import Source
 from windexp.data.tables import DEFAULT_SENSOR_HEIGHT, Tables
 from windexp.errors import WindexpError
@@ -33,7 +33,7 @@ class Fetched(Source):
     longitude: float | None = Field(None, ge=-180, le=180)
     height: float = Field(DEFAULT_SENSOR_HEIGHT, gt=0)
     open_meteo: OpenMeteo = OpenMeteo()
-    http: Patience = Patience()
+    http: RetryPolicy = RetryPolicy()
 
     @abstractmethod
     def fetch_observations(self, archive: Archive) -> None:
@@ -46,8 +46,8 @@ class Fetched(Source):
     def default_name(self) -> str:
         return self.station
 
-    def reading(self) -> dict[str, Any]:
-        return super().reading() | {"open_meteo": self.open_meteo.asked()}
+    def read_settings(self) -> dict[str, Any]:
+        return super().read_settings() | {"open_meteo": self.open_meteo.asked()}
 
     @property
     def folder(self) -> Path:
@@ -59,7 +59,7 @@ class Fetched(Source):
         )
 
     def _wanted(self) -> str:
-        return repr(self.reading())
+        return repr(self.read_settings())
 
     def needs_fetch(self) -> bool:
         return self._archive().mark("complete") != self._wanted()

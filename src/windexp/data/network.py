@@ -29,8 +29,8 @@ class Network(Files):
     def credits(self) -> tuple[str, ...]:
         return (CREDIT, *super().credits)
 
-    def reading(self) -> dict[str, Any]:
-        return super().reading() | {"open_meteo": self.open_meteo.asked()}
+    def read_settings(self) -> dict[str, Any]:
+        return super().read_settings() | {"open_meteo": self.open_meteo.asked()}
 
     def _archives(self) -> list[tuple[pd.Series, Archive]]:
         """One for each station, so that the cost of an update does not grow with their number."""

@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from windexp.data.tables import Tables
-from windexp.data.terrain import Terrain
+from windexp.data.terrain.elevation import Terrain
 
 
 class Source(BaseModel, ABC):
@@ -61,7 +61,7 @@ class Source(BaseModel, ABC):
     def now(self) -> pd.Timestamp:
         return pd.Timestamp.now("UTC")
 
-    def reading(self) -> dict[str, Any]:
+    def read_settings(self) -> dict[str, Any]:
         """What decides how the data is read."""
         return {"source": type(self).__name__, **self.changed_settings()}
 

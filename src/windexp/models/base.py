@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import numpy as np
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
 
+from windexp.data.targets import GUST, main_target
 from windexp.errors import WindexpError
 from windexp.models.quantiles import LEVELS, at_levels, uncrossed
 from windexp.samples.horizons import Horizons
@@ -30,9 +31,9 @@ class CurvePoint(NamedTuple):
 
 @dataclass
 class Training:
-    """What a fit reports. A fit with validation data chooses `sizes` and `inputs`, and a refit is given them."""
+    """What a fit reports. A fit with validation data chooses `iterations` and `inputs`, and a refit is given them."""
 
-    sizes: dict[str, int] = field(default_factory=dict)  # by part of the model: epochs, or trees
+    iterations: dict[str, int] = field(default_factory=dict)  # by part of the model: epochs, or trees
     inputs: dict[str, list[str]] = field(default_factory=dict)  # by part: the names of the columns that it reads
     curve: list[CurvePoint] = field(default_factory=list)
     watch: Callable[[CurvePoint], None] = lambda point: None
@@ -56,7 +57,7 @@ class Forecaster(BaseModel, ABC):
 
     @abstractmethod
     def fit(self, train: Samples, validation: Samples | None, training: Training) -> None:
-        """Learn every target of `train`. Validation data may choose sizes, and nothing else."""
+        """Learn every target of `train`. Validation data may choose the iterations, and nothing else."""
 
     @abstractmethod
     def quantiles(self, inputs: Inputs) -> Quantiles:
@@ -69,6 +70,11 @@ class Forecaster(BaseModel, ABC):
     def predict(self, inputs: Inputs, levels: Sequence[float] | np.ndarray = LEVELS) -> Quantiles:
         return physical({name: at_levels(uncrossed(values), levels) for name, values in self.quantiles(inputs).items()})
 
+    def settings(self) -> dict[str, Any]:
+        """Its fields, without the seed and what it has learned."""
+        learned = {name for name in type(self).model_fields if name.endswith("_")}
+        return self.model_dump(mode="json", exclude={"seed", *learned})
+
     def save(self) -> dict[str, Any]:
         kind = type(self)
         return {"class": f"{kind.__module__.removeprefix(BUNDLE_PREFIX)}.{kind.__name__}", "fields": self.model_dump()}
@@ -79,10 +85,11 @@ class Forecaster(BaseModel, ABC):
 
 
 def physical(quantiles: Quantiles) -> Quantiles:
-    """No speed is negative, and no gust is below its mean wind."""
-    result = quantiles | {"wind_speed": np.maximum(quantiles["wind_speed"], 0)}
-    if "wind_gust" in result:
-        result["wind_gust"] = np.maximum(result["wind_gust"], result["wind_speed"])
+    """The target keeps its bounds, and no gust is below its mean wind."""
+    target = main_target(quantiles)
+    result = quantiles | {target.name: np.clip(quantiles[target.name], *target.bounds)}
+    if GUST.name in result:
+        result[GUST.name] = np.maximum(result[GUST.name], result[target.name])
     return result
 
 

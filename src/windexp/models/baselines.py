@@ -95,7 +95,7 @@ class RescaledRaw(Baseline):
         horizon = train.inputs.rows.horizon
         for target, observed in train.targets.items():
             if target in COMPONENTS:
-                self.factors_[target] = self.factors_["wind_speed"]
+                self.factors_[target] = self.factors_[train.inputs.target.name]
                 continue
             raw = train.inputs.raw(target)
             usable = (raw > 0) & ~np.isnan(observed)

@@ -2,37 +2,33 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, Field, field_validator, model_validator
+from pydantic import BaseModel, field_validator, model_validator
 
+from windexp.data.targets import GUST
 from windexp.data.wind import COMPONENTS
 from windexp.errors import WindexpError
 from windexp.models.base import Forecaster, Quantiles, Training, interpolation_weights
 from windexp.models.design import Design, Examples, Surroundings
 from windexp.models.quantiles import LEVELS, MEDIAN
+from windexp.models.settings import CorrectorSettings, Strategy
 from windexp.samples.features import GROUPS, SEASON, Columns, as_if_at_horizon
 from windexp.samples.horizons import Horizons
 from windexp.samples.inputs import Inputs, Samples
 from windexp.samples.rows import Rows
 
-Strategy = Literal["direct", "recursive", "multi_output", "as_feature"]
 Part = TypeVar("Part", bound=BaseModel)
 
 SEASON_NEEDS_HOURS = 2 * 365 * 24
 FED_BACK_STEPS = 2
 
 
-class Corrector(Forecaster, Generic[Part]):
+class Corrector(CorrectorSettings, Forecaster, Generic[Part]):
     """A family implements `learn` and `apply` for one part: a regression from a design to residual quantiles."""
 
     strategies: ClassVar[tuple[Strategy, ...]] = ("direct", "recursive", "multi_output", "as_feature")
-
-    strategy: Strategy
-    step_hours: int = Field(ge=1)
-    first_guess: Literal["raw", "scaled"]
-    without: list[str]
 
     horizons_: list[int] = []
     spreads_: dict[str, float] = {}
@@ -87,9 +83,9 @@ class Corrector(Forecaster, Generic[Part]):
         rows = train.inputs.rows
         self.horizons_ = np.unique(rows.horizon).tolist()
         self._check_without(train.inputs)
-        if "wind_gust" in train.targets:
-            gust = train.targets["wind_gust"]
-            self.gust_factor_ = float(np.nansum(gust) / max(train.targets["wind_speed"][~np.isnan(gust)].sum(), 1))
+        if GUST.name in train.targets:
+            gust, speed = train.targets[GUST.name], train.targets[train.inputs.target.name]
+            self.gust_factor_ = float(np.nansum(gust) / max(speed[~np.isnan(gust)].sum(), 1))
         guess = self._guess(train.inputs, list(train.targets))
         spreads = np.nanstd(np.column_stack(list(train.targets.values())) - guess, axis=0)
         self.spreads_ = dict(zip(train.targets, np.maximum(spreads, 0.01).tolist(), strict=True))
@@ -146,9 +142,9 @@ class Corrector(Forecaster, Generic[Part]):
 
     def _guess(self, inputs: Inputs, targets: list[str]) -> np.ndarray:
         """The first guess [row, target]: the raw forecast, as it is or scaled by its verified ratio."""
-        raw = inputs.raw("wind_speed")
+        raw = inputs.raw(inputs.target.name)
         speed = inputs.past.get("verified:scaled", raw).astype(float) if self.first_guess == "scaled" else raw
-        guesses = {"wind_speed": speed, "wind_gust": self.gust_factor_ * speed}
+        guesses = {inputs.target.name: speed, GUST.name: self.gust_factor_ * speed}
         for component in set(COMPONENTS) & set(targets):
             guesses[component] = np.nan_to_num(inputs.raw(component) * speed / np.maximum(raw, 0.01))
         return np.column_stack([guesses[target] for target in targets])

@@ -44,15 +44,15 @@ class Emos(Raw):
         result = super().quantiles(inputs)
         location, spread = _predictors(inputs)
         for target, coefficients in self.coefficients_.items():
-            own = interpolation_weights(self.horizons_, inputs.rows.horizon) @ coefficients
-            mean = (location * own[:, : location.shape[1]]).sum(axis=1)
-            scale = np.exp((spread * own[:, location.shape[1] :]).sum(axis=1))
+            by_row = interpolation_weights(self.horizons_, inputs.rows.horizon) @ coefficients
+            mean = (location * by_row[:, : location.shape[1]]).sum(axis=1)
+            scale = np.exp((spread * by_row[:, location.shape[1] :]).sum(axis=1))
             result[target] = mean[:, None] + scale[:, None] * NORMAL_SCORES
         return result
 
 
 def _predictors(inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
-    mean, day = inputs.raw("wind_speed"), 2 * np.pi * inputs.hour_of_day / 24
+    mean, day = inputs.raw(inputs.target.name), 2 * np.pi * inputs.hour_of_day / 24
     departures, one = np.nan_to_num(inputs.speeds - mean), np.ones(len(inputs))
     spread = np.sqrt((departures**2).sum(axis=0) / (~np.isnan(inputs.speeds)).sum(axis=0))
     return (

@@ -3,12 +3,13 @@
 from typing import ClassVar
 
 import numpy as np
-from pydantic import BaseModel, Field, PositiveFloat
+from pydantic import BaseModel
 
 from windexp.models.base import Array, Training
-from windexp.models.corrector import Corrector, Strategy
+from windexp.models.corrector import Corrector
 from windexp.models.design import Design, Examples, Scaler
 from windexp.models.quantiles import LEVELS
+from windexp.models.settings import RidgeSettings, Strategy
 
 
 class LinearPart(BaseModel):
@@ -19,10 +20,23 @@ class LinearPart(BaseModel):
     shapes: Array  # [output, level]: quantiles of the error over its predicted size
 
 
-class Ridge(Corrector[LinearPart]):
-    strategies: ClassVar[tuple[Strategy, ...]] = ("direct", "recursive", "as_feature")
+class Ridge(RidgeSettings, Corrector[LinearPart]):
+    """Ridge regression.
 
-    penalties: list[PositiveFloat] = Field(min_length=1)
+    Parameters
+    ----------
+    penalties
+        Validation chooses one of them.
+    strategy, step_hours, first_guess, without
+        How it serves its horizons, what it corrects, and the inputs that it leaves out.
+
+    Examples
+    --------
+    >>> windexp.models.Ridge(strategy="direct").strategy
+    'direct'
+    """
+
+    strategies: ClassVar[tuple[Strategy, ...]] = ("direct", "recursive", "as_feature")
 
     def learn(self, name: str, train: Examples, validation: Examples | None, training: Training) -> LinearPart:
         columns = train.design.informative()
@@ -37,8 +51,8 @@ class Ridge(Corrector[LinearPart]):
             ]
             for step, losses in enumerate(zip(*errors, strict=True), 1):
                 training.record(name, step, *losses)
-            training.sizes[name] = int(errors[1].argmin()) + 1
-        penalty = self.penalties[training.sizes[name] - 1]
+            training.iterations[name] = int(errors[1].argmin()) + 1
+        penalty = self.penalties[training.iterations[name] - 1]
         weights = np.vstack([_solve(x, residuals, [penalty]) for residuals in train.residuals.T])
         errors = train.residuals - _predict(weights, x)
         spread_weights = np.vstack([_solve(x, np.abs(error), [max(penalty, 0.3)]) for error in errors.T])

@@ -1,13 +1,14 @@
 """Dense, recurrent and terrain networks on the quantile loss. Torch is imported only to fit or apply one."""
 
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import BaseModel
 
 from windexp.models.base import Array, Training
-from windexp.models.corrector import Corrector, Strategy
+from windexp.models.corrector import Corrector
 from windexp.models.design import Design, Examples, Scaler
+from windexp.models.settings import MlpSettings, RecurrentSettings, Strategy, TerrainNetworkSettings
 from windexp.samples.inputs import Inputs, Windows
 from windexp.samples.relief import Rays
 
@@ -35,23 +36,27 @@ class NetworkPart(BaseModel):
         return self.surroundings_scaler.width if self.surroundings_scaler else 0
 
 
-class Mlp(Corrector[NetworkPart]):
-    """Several small dense networks, trained side by side and averaged."""
+class Mlp(MlpSettings, Corrector[NetworkPart]):
+    """Several small dense networks, trained side by side and averaged.
+
+    Parameters
+    ----------
+    members, hidden, input_dropout
+        How many networks, the widths of their layers, and the share of inputs dropped in training.
+    learning_rate, weight_decay, weight_averaging, batch_size, epoch_rows, accelerator
+        Of the training. ``model_fields`` has each one's meaning and default.
+    min_epochs, max_epochs, patience
+        Validation chooses the number of epochs within these.
+    strategy, step_hours, first_guess, without
+        How it serves its horizons, what it corrects, and the inputs that it leaves out.
+
+    Examples
+    --------
+    >>> windexp.models.Mlp(hidden=[32, 32]).hidden
+    [32, 32]
+    """
 
     uses_seed: ClassVar[bool] = True
-
-    members: PositiveInt
-    hidden: list[PositiveInt] = Field(min_length=1)
-    input_dropout: float = Field(ge=0, lt=1)
-    learning_rate: PositiveFloat
-    weight_decay: float = Field(ge=0)
-    weight_averaging: float = Field(ge=0, lt=1)
-    batch_size: PositiveInt
-    epoch_rows: PositiveInt
-    min_epochs: PositiveInt
-    max_epochs: PositiveInt
-    patience: PositiveInt
-    accelerator: Literal["auto", "cpu", "gpu"]
 
     def build(self, part: NetworkPart) -> "nn.Module":
         from windexp.models.neural.layers import DenseEnsemble
@@ -62,7 +67,9 @@ class Mlp(Corrector[NetworkPart]):
         """Change a new network before it meets any target."""
 
     def learn(self, name: str, train: Examples, validation: Examples | None, training: Training) -> NetworkPart:
-        from windexp.models.neural.fitting import fit_network
+        import torch
+
+        from windexp.models.neural.fitting import Schedule, fit_network
 
         columns, surroundings = train.design.informative(), train.design.surroundings
         part = NetworkPart(
@@ -73,7 +80,11 @@ class Mlp(Corrector[NetworkPart]):
         )
         batches = self._batches(part, train.design, train.residuals)
         held_out = self._batches(part, validation.design, validation.residuals) if validation else None
-        part.weights = fit_network(self, part, batches, held_out, min(self.epoch_rows, train.distinct), name, training)
+        torch.manual_seed(self.seed)
+        network = self.build(part)
+        self.prepare(network, batches, training)
+        schedule = Schedule(self, self.seed, len(self.spreads_), min(self.epoch_rows, train.distinct))
+        part.weights = fit_network(network, schedule, batches, held_out, name, training)
         return part
 
     def apply(self, part: NetworkPart, design: Design) -> np.ndarray:
@@ -89,16 +100,24 @@ class Mlp(Corrector[NetworkPart]):
         )
 
 
-class Recurrent(Mlp):
-    """Reads the last 72 hours in both directions, and joins them to the bulletins and the horizon."""
+class Recurrent(RecurrentSettings, Mlp):
+    """Reads the last 72 hours in both directions, and joins them to the NWP values and the horizon.
+
+    Parameters
+    ----------
+    cell, units, attention
+        ``"gru"`` or ``"lstm"``, its width in each direction, and whether attention over the hours is added.
+    neutral_sequence
+        Empties the sequence, as a control. The other settings are those of `Mlp`.
+
+    Examples
+    --------
+    >>> windexp.models.Recurrent(cell="lstm").cell
+    'lstm'
+    """
 
     strategies: ClassVar[tuple[Strategy, ...]] = ("direct", "multi_output", "as_feature")
     needs_observations: ClassVar[bool] = True
-
-    cell: Literal["gru", "lstm"]
-    units: PositiveInt
-    attention: bool
-    neutral_sequence: bool
 
     def surroundings(self, inputs: Inputs) -> Windows:
         return inputs.windows
@@ -115,15 +134,23 @@ class Recurrent(Mlp):
         )
 
 
-class TerrainNetwork(Mlp):
-    """Three branches: the terrain along rays from the point; the bulletins; and position, height and time."""
+class TerrainNetwork(TerrainNetworkSettings, Mlp):
+    """Three branches: the terrain along rays from the point; the NWP values; and position, height and time.
+
+    Parameters
+    ----------
+    ray_units, ray_dropout, ray_noise
+        The width of a ray's encoding, and how it is disturbed in training.
+    pretrain_steps
+        Of the masked autoencoder. The other settings are those of `Mlp`.
+
+    Examples
+    --------
+    >>> windexp.models.TerrainNetwork(pretrain_steps=300).pretrain_steps
+    300
+    """
 
     strategies: ClassVar[tuple[Strategy, ...]] = ("direct", "as_feature")
-
-    ray_units: PositiveInt
-    ray_dropout: float = Field(ge=0, lt=1)
-    ray_noise: float = Field(ge=0)
-    pretrain_steps: NonNegativeInt
 
     def surroundings(self, inputs: Inputs) -> Rays:
         return inputs.rays
@@ -138,4 +165,4 @@ class TerrainNetwork(Mlp):
         from windexp.models.neural.terrain import pretrain
 
         if self.pretrain_steps:
-            training.reconstruction = pretrain(network.get_submodule("encoder"), batches, self)
+            training.reconstruction = pretrain(network.get_submodule("encoder"), batches, self, self.seed)

@@ -4,12 +4,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt
+from pydantic import BaseModel
 
 from windexp.models.base import Array, Training
-from windexp.models.corrector import Corrector, Strategy
+from windexp.models.corrector import Corrector
 from windexp.models.design import Design, Examples
 from windexp.models.quantiles import LEVELS
+from windexp.models.settings import LightGBMSettings, Strategy
 
 if TYPE_CHECKING:
     import lightgbm
@@ -32,20 +33,26 @@ class TreesPart(BaseModel):
         return [[lightgbm.Booster(model_str=text) for text in texts] for texts in (self.centres, self.spreads)]
 
 
-class LightGBM(Corrector[TreesPart]):
+class LightGBM(LightGBMSettings, Corrector[TreesPart]):
+    """Boosted trees.
+
+    Parameters
+    ----------
+    max_trees, patience
+        Validation chooses the number of trees, up to the limit.
+    learning_rate, leaves, min_leaf_rows, feature_fraction, row_fraction, l2, huber_width, extra_trees
+        As in LightGBM. ``model_fields`` has each one's meaning and default.
+    strategy, step_hours, first_guess, without
+        How it serves its horizons, what it corrects, and the inputs that it leaves out.
+
+    Examples
+    --------
+    >>> windexp.models.LightGBM(leaves=8).leaves
+    8
+    """
+
     uses_seed: ClassVar[bool] = True
     strategies: ClassVar[tuple[Strategy, ...]] = ("direct", "recursive", "as_feature")
-
-    max_trees: PositiveInt
-    patience: PositiveInt
-    learning_rate: PositiveFloat
-    leaves: int = Field(ge=2)
-    min_leaf_rows: PositiveInt
-    feature_fraction: float = Field(gt=0, le=1)
-    row_fraction: float = Field(gt=0, le=1)
-    l2: float = Field(ge=0)
-    huber_width: PositiveFloat
-    extra_trees: bool
 
     def learn(self, name: str, train: Examples, validation: Examples | None, training: Training) -> TreesPart:
         import lightgbm
@@ -61,16 +68,16 @@ class LightGBM(Corrector[TreesPart]):
             data = binned.subset(known.tolist()).construct().set_label(y[known])
             centre = lightgbm.Booster(self._params(), data)
             if validation is None or held_out is None:
-                fitted = _grown(centre, training.sizes[part])
+                fitted = _grown(centre, training.iterations[part])
             else:
                 fitted = self._grow(centre, data, held_out, validation.residuals[:, output], part, training)
-            centres.append(centre.model_to_string(num_iteration=training.sizes[part]))
+            centres.append(centre.model_to_string(num_iteration=training.iterations[part]))
             errors = y[known] - fitted
             params = self._params() | {"objective": "l2", "learning_rate": 0.1, "num_leaves": 8}
             spread = lightgbm.Booster(params, data.set_label(np.abs(errors)))
-            sizes = _grown(spread, SPREAD_TREES)
+            error_sizes = _grown(spread, SPREAD_TREES)
             spreads.append(spread.model_to_string())
-            shapes.append(np.quantile(errors / np.maximum(sizes, MIN_SPREAD), LEVELS))
+            shapes.append(np.quantile(errors / np.maximum(error_sizes, MIN_SPREAD), LEVELS))
         return TreesPart(columns=columns, centres=centres, spreads=spreads, shapes=np.array(shapes))
 
     def _grow(
@@ -82,19 +89,19 @@ class LightGBM(Corrector[TreesPart]):
         part: str,
         training: Training,
     ) -> np.ndarray:
-        """Add trees until the validation error has not fallen for `patience`. Returns the best size's fitted values."""
+        """Add trees until the validation error has not fallen for `patience`. Returns the best fitted values."""
         known, least = ~np.isnan(y), np.inf
         if not known.any():
-            training.sizes[part] = min(self.max_trees, self.patience)
-            return _grown(booster, training.sizes[part])
+            training.iterations[part] = min(self.max_trees, self.patience)
+            return _grown(booster, training.iterations[part])
         booster.add_valid(data.create_valid(x[known], y[known], params=self._params()), "validation")
         for trees in [*range(RECORD_EVERY, self.max_trees, RECORD_EVERY), self.max_trees]:
             fitted = _grown(booster, (trees - 1) % RECORD_EVERY + 1)
             error = booster.eval_valid()[0][2]
             training.record(part, trees, np.abs(fitted - data.get_label()).mean(), error)
             if error < least:
-                least, training.sizes[part], best = error, trees, fitted
-            elif trees - training.sizes[part] >= self.patience:
+                least, training.iterations[part], best = error, trees, fitted
+            elif trees - training.iterations[part] >= self.patience:
                 break
         return best
 

@@ -8,15 +8,17 @@ from dataclasses import dataclass
 
 import matplotlib
 import numpy as np
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from windexp.data.targets import WIND_SPEED, Target
 from windexp.data.wind import PER_METRE_PER_SECOND
-from windexp.models.predictor import SELECTED
+from windexp.models.methods import CHAMPION, LIGHTGBM, RAW, SELECTED
 
 BLUE, ORANGE, GREEN, GREY, INK = "#0b62a4", "#d9730d", "#2a8c5a", "#98a2ad", "#1d2733"
-COLOURS = {SELECTED: BLUE, "raw": ORANGE, "lightgbm": GREEN, "champion": "#8250c4"}
+COLOURS = {SELECTED: BLUE, RAW: ORANGE, LIGHTGBM: GREEN, CHAMPION: "#8250c4"}
 TEMPLATES = Environment(loader=PackageLoader("windexp.report"), autoescape=True, undefined=StrictUndefined)
 STYLE = {
     "font.size": 9.5,
@@ -36,10 +38,19 @@ STYLE = {
 class Canvas:
     units: str
     labels: Sequence[str]
+    target: Target = WIND_SPEED
 
     @property
     def factor(self) -> float:
         return PER_METRE_PER_SECOND[self.units]
+
+    @property
+    def axis_label(self) -> str:
+        return f"{self.target.title} ({self.units})"
+
+    def errors(self, table: pd.DataFrame) -> pd.Series:
+        """The absolute error of each row, in the canvas's units."""
+        return (table[self.target.name] - table[self.target.observed]).abs() * self.factor
 
     def blank(self, height: float) -> Figure:
         figure = Figure((10, height), dpi=110, layout="constrained")

@@ -6,17 +6,18 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from windexp.data.wind import CALM
+from windexp.report import words
 from windexp.report.canvas import BLUE, TEMPLATES, Canvas, data_uri, styled
 from windexp.report.skill import SECTORS
-from windexp.report.words import Record
+from windexp.verification.faults import InspectionRecord
 
 ROSE_SECTORS = 16
 
 
 def render_inspection(
-    record: Record, by_month: pd.DataFrame, by_lead: pd.DataFrame, observations: pd.DataFrame, units: str
+    record: InspectionRecord, by_month: pd.DataFrame, by_lead: pd.DataFrame, observations: pd.DataFrame, units: str
 ) -> str:
-    canvas = Canvas(units, ["simulated data"] * record["simulated"])
+    canvas = Canvas(units, words.labels(record.simulated))
     with styled():
         figures = {
             "months": _coverage(canvas, by_month, "Month"),

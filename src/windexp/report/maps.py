@@ -9,9 +9,10 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from windexp.data.patches import SCALES
 from windexp.data.places import Grid
-from windexp.models.predictor import SELECTED
+from windexp.data.terrain.patches import SCALES
+from windexp.models.methods import RAW, SELECTED
+from windexp.report import words
 from windexp.report.canvas import BLUE, GREY, INK, Canvas, legend_below, png, styled
 from windexp.samples.relief import RINGS, SECTORS
 
@@ -26,9 +27,7 @@ def wind_map(canvas: Canvas, table: pd.DataFrame, stations: pd.DataFrame, grid: 
     )
     for panel, (horizon, rows) in zip(axes, horizons, strict=True):
         scale = Normalize(*(rows.wind_speed.quantile([0.002, 0.998]) * canvas.factor))
-        figure.colorbar(
-            ScalarMappable(scale), ax=panel, label=f"Wind speed ({canvas.units})", location="bottom", shrink=0.8
-        )
+        figure.colorbar(ScalarMappable(scale), ax=panel, label=canvas.axis_label, location="bottom", shrink=0.8)
         if grid:
             arrows = _draw_grid(panel, grid, rows.assign(wind_speed=rows.wind_speed * canvas.factor), scale)
         else:
@@ -91,12 +90,12 @@ def _draw_grid(panel: Axes, grid: Grid, cells: pd.DataFrame, scale: Normalize) -
 
 
 def error_by_station(canvas: Canvas, table: pd.DataFrame) -> Figure:
-    error = (table.wind_speed - table.observed_wind_speed).abs() * canvas.factor
+    error = canvas.errors(table)
     errors = error.groupby([table.station, table.method]).mean().unstack()
     figure, (panel,) = canvas.figure(4)
-    better, top = (errors[SELECTED] < errors.raw).sum(), 1.05 * errors[[SELECTED, "raw"]].max(axis=None)
+    better, top = (errors[SELECTED] < errors[RAW]).sum(), 1.05 * errors[[SELECTED, RAW]].max(axis=None)
     panel.plot([0, top], [0, top], color=GREY, linestyle="--", linewidth=1, label="as good as the raw forecast")
-    panel.plot(errors.raw, errors[SELECTED], "o", color=BLUE, markersize=4, alpha=0.6, label="a held-out station")
+    panel.plot(errors[RAW], errors[SELECTED], "o", color=BLUE, markersize=4, alpha=0.6, label="a held-out station")
     panel.set(
         title=f"Better than the raw forecast at {better} of {len(errors)} stations",
         xlabel=f"MAE of the raw forecast ({canvas.units})",
@@ -110,7 +109,7 @@ def reconstruction_png(views: np.ndarray, simulated: bool) -> bytes:
     """From heights [view, example, sector, scale, ring]."""
     angles = 2 * np.pi * (np.arange(SECTORS + 1) - 0.5) / SECTORS
     with styled():
-        figure = Canvas("m/s", ["simulated data"] * simulated).blank(5.8)
+        figure = Canvas("m/s", words.labels(simulated)).blank(5.8)
         axes = figure.subplots(len(views), views.shape[1] * len(SCALES), subplot_kw={"projection": "polar"})
         for row, view, title in zip(axes, views, ("terrain", "masked", "rebuilt"), strict=True):
             for panel, (scale, example) in zip(row, np.ndindex(len(SCALES), len(view)), strict=True):

@@ -7,13 +7,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from windexp.data.targets import WITH_QUANTILES
 from windexp.data.wind import CALM
-from windexp.models.predictor import SELECTED
+from windexp.models.methods import RAW, SELECTED
 from windexp.report.canvas import BLUE, INK, ORANGE, Canvas, legend_below
 
 WEEK = pd.Timedelta(days=7)
 MAX_FANS = 4
-TITLES = {"wind_speed": "Wind speed", "wind_gust": "Gust"}
 
 
 def draw_bands(canvas: Canvas, panel: Axes, rows: pd.DataFrame, variable: str) -> None:
@@ -22,7 +22,7 @@ def draw_bands(canvas: Canvas, panel: Axes, rows: pd.DataFrame, variable: str) -
         edges = (rows[f"{variable}_q{level}"] * canvas.factor for level in (low, high))
         panel.fill_between(rows.index, *edges, color=BLUE, alpha=alpha, linewidth=0, label=label)
     panel.plot(rows[variable] * canvas.factor, color=BLUE, label="forecast")
-    panel.set(ylabel=f"{TITLES[variable]} ({canvas.units})")
+    panel.set(ylabel=f"{WITH_QUANTILES[variable].title} ({canvas.units})")
 
 
 def draw_directions(panel: Axes, directions: pd.Series, colour: str) -> None:
@@ -34,23 +34,23 @@ def week(canvas: Canvas, table: pd.DataFrame) -> Figure:
     """The first of the most completely observed weeks, at the shortest horizon: skill plays no part in the choice."""
     table = table[table.horizon == table.horizon.min()]
     station = table.station.value_counts().sort_index().idxmax()
-    own, raw = (
-        table[(table.station == station) & (table.method == m)].set_index("valid_time") for m in (SELECTED, "raw")
+    selected, raw = (
+        table[(table.station == station) & (table.method == m)].set_index("valid_time") for m in (SELECTED, RAW)
     )
-    end = own.wind_speed.rolling(WEEK).count().idxmax()
-    own = own[end - WEEK : end].asfreq("h")
-    raw = raw.reindex(own.index)
-    speeds = [variable for variable in TITLES if variable in own]
-    panels = len(speeds) + ("wind_direction" in own)
+    end = selected[canvas.target.name].rolling(WEEK).count().idxmax()
+    selected = selected[end - WEEK : end].asfreq("h")
+    raw = raw.reindex(selected.index)
+    speeds = [variable for variable in WITH_QUANTILES if variable in selected]
+    panels = len(speeds) + ("wind_direction" in selected)
     figure, axes = canvas.figure(1.2 + 2 * panels, panels, 1, sharex=True)
     for panel, variable in zip(axes, speeds, strict=False):
-        draw_bands(canvas, panel, own, variable)
+        draw_bands(canvas, panel, selected, variable)
         panel.plot(raw[variable] * canvas.factor, color=ORANGE, linewidth=1, label="raw forecast")
-        panel.plot(own[f"observed_{variable}"] * canvas.factor, ".", color=INK, markersize=4, label="observed")
+        panel.plot(selected[f"observed_{variable}"] * canvas.factor, ".", color=INK, markersize=4, label="observed")
         panel.set_ylim(bottom=0)
-    if "wind_direction" in own:
-        observed = own.observed_wind_direction.where(own.observed_wind_speed >= CALM)
-        for directions, colour in ((raw.wind_direction, ORANGE), (own.wind_direction, BLUE), (observed, INK)):
+    if "wind_direction" in selected:
+        observed = selected.observed_wind_direction.where(selected[canvas.target.observed] >= CALM)
+        for directions, colour in ((raw.wind_direction, ORANGE), (selected.wind_direction, BLUE), (observed, INK)):
             draw_directions(axes[-1], directions, colour)
     axes[0].set_title(f"{station}, forecast {table.horizon.min()} h ahead (times in UTC)")
     legend_below(figure, axes[0])
@@ -64,12 +64,12 @@ def fan(canvas: Canvas, table: pd.DataFrame, title: str, thresholds: Sequence[fl
     figure, axes = canvas.figure(1.6 + 2.2 * panels, panels, 1, sharex=True)
     for panel, (station, rows) in zip(axes, stations, strict=False):
         rows = rows.set_index("valid_time")
-        draw_bands(canvas, panel, rows.asfreq("h"), "wind_speed")
-        panel.plot(rows.wind_speed[rows.scored] * canvas.factor, "o", color=BLUE, label="scored horizon")
+        draw_bands(canvas, panel, rows.asfreq("h"), canvas.target.name)
+        panel.plot(rows.loc[rows.scored, canvas.target.name] * canvas.factor, "o", color=BLUE, label="scored horizon")
         if "wind_gust" in rows:
             panel.plot(rows.asfreq("h").wind_gust * canvas.factor, color=INK, linewidth=1, linestyle=":", label="gust")
         for number, threshold in enumerate(thresholds):
-            panel.axhline(threshold, color=ORANGE, linewidth=1, label="_" * number + "threshold")
+            panel.axhline(threshold, color=ORANGE, linewidth=1, label=None if number else "threshold")
         panel.set(title=f"{station}: {title}, issued {rows.issue_time.iloc[0]:%Y-%m-%d %H:%M} UTC", ylim=(0, None))
         if with_direction:
             draw_directions(axes[-1], rows.wind_direction, BLUE)

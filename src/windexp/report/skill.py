@@ -7,8 +7,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from windexp.models.predictions import KEYS
+from windexp.models.methods import RAW
 from windexp.report.canvas import BLUE, COLOURS, GREY, INK, ORANGE, Canvas, legend_below
+from windexp.serving.predictions import KEYS
 
 SECTORS = ["N", "NE", "E", "SE", "S", "SW", "W", "NW"]
 MAX_CURVES = 12
@@ -36,9 +37,9 @@ def error_by_method(
 def error_by_condition(canvas: Canvas, table: pd.DataFrame) -> Figure:
     """Conditions are taken from the forecast: binning by the observation would favour whoever is boldest."""
     table = table[table.method.isin(list(COLOURS))]
-    basis = table[table.method == ("raw" if (table.method == "raw").any() else table.method.iloc[0])]
+    basis = table[table.method == (RAW if (table.method == RAW).any() else table.method.iloc[0])]
     basis = table[KEYS].merge(basis, how="left", on=KEYS).set_axis(table.index)
-    strength = pd.qcut(basis.wind_speed * canvas.factor, 6, duplicates="drop")
+    strength = pd.qcut(basis[canvas.target.name] * canvas.factor, 6, duplicates="drop")
     months = sorted(
         table.valid_time.drop_duplicates().sort_values().dt.month.unique(),
         key=lambda m: (m - table.valid_time.min().month) % 12,
@@ -48,14 +49,14 @@ def error_by_condition(canvas: Canvas, table: pd.DataFrame) -> Figure:
         "Month": table.valid_time.dt.month.astype(pd.CategoricalDtype(months)).cat.rename_categories(
             lambda m: calendar.month_abbr[m]
         ),
-        f"Raw forecast speed ({canvas.units})": (basis.wind_speed * canvas.factor)
+        f"Raw forecast speed ({canvas.units})": (basis[canvas.target.name] * canvas.factor)
         .groupby(strength, observed=True)
         .transform("median"),
     }
     if "wind_direction" in basis:
         sector = ((basis.wind_direction + 22.5) // 45 % 8).fillna(-1).astype(int)
         views["Forecast direction"] = pd.Series(pd.Categorical.from_codes(sector, SECTORS), table.index)
-    error = (table.wind_speed - table.observed_wind_speed).abs() * canvas.factor
+    error = canvas.errors(table)
     figure, axes = canvas.figure(5.2, len(views), 2)
     for panel, (title, groups) in zip(axes, views.items(), strict=True):
         for method, means in error.groupby([groups, table.method], observed=True).mean().unstack().items():
@@ -73,11 +74,13 @@ def learning_curves(canvas: Canvas, curves: pd.DataFrame) -> Figure:
     figure, axes = canvas.figure(0.6 + 2.1 * -(-len(groups) // columns), len(groups), columns)
     for panel, (candidate, seeds) in zip(axes, groups, strict=True):
         for number, (_, points) in enumerate(seeds.groupby("seed")):
-            hidden = "_" * bool(number)
+            hidden = "_" if number else ""  # the legend leaves out labels that start so
             panel.plot(points.step, points.train_loss, color=ORANGE, label=f"{hidden}training loss")
             panel.plot(points.step, points.validation_loss, color=BLUE, label=f"{hidden}validation loss")
             chosen = points[points.step == points.chosen]
-            panel.plot(chosen.step, chosen.validation_loss, "o", color=INK, markersize=4, label=f"{hidden}frozen size")
+            panel.plot(
+                chosen.step, chosen.validation_loss, "o", color=INK, markersize=4, label=f"{hidden}chosen on validation"
+            )
         panel.set_title(candidate.replace(" (", "\n(")[:70])
         panel.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
     legend_below(figure, axes[0])

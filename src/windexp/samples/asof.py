@@ -13,11 +13,12 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from windexp.data import patches
 from windexp.data.hours import hourly_observations, hourly_runs, to_hours
 from windexp.data.quality.assessment import QualityRules, assess
 from windexp.data.quality.faults import LAST_HOUR, NOT_TARGETS, SensorFault
 from windexp.data.tables import CHUNK_ROWS, Tables, value_columns
+from windexp.data.targets import MAIN_TARGETS, WIND_SPEED, Target
+from windexp.data.terrain import patches
 from windexp.data.wind import with_components
 from windexp.samples.relief import Relief
 
@@ -36,6 +37,14 @@ class Schema(BaseModel, frozen=True):
     weather_models: tuple[str, ...]
     reads_observations: bool  # false for a model of places where nothing is measured
     quality: QualityRules = QualityRules()
+    target_name: str = WIND_SPEED.name
+
+    @property
+    def target(self) -> Target:
+        return MAIN_TARGETS[self.target_name]
+
+    def only_target(self) -> "Schema":
+        return self.model_copy(update={"observed": (self.target.name,), "forecast": (self.target.first_guess,)})
 
     @classmethod
     def of(
@@ -145,12 +154,12 @@ class AsOf:
         return Relief(patches.Patches.decoded(self.stations[patches.COLUMN]), self.stations.elevation.to_numpy())
 
     def _runs(self, forecasts: pd.DataFrame, model: str) -> Runs:
-        own = np.flatnonzero((forecasts.model == model) & forecasts.wind_speed.notna() & self.quality.trusted_rows)
+        of_model = np.flatnonzero((forecasts.model == model) & forecasts.wind_speed.notna() & self.quality.trusted_rows)
         # Pieces end where a station does, so that they stay in order.
         station_starts = np.flatnonzero(forecasts.station.array[1:] != forecasts.station.array[:-1]) + 1
-        cuts = np.searchsorted(own, station_starts)
+        cuts = np.searchsorted(of_model, station_starts)
         cuts = cuts[np.diff(cuts // CHUNK_ROWS, prepend=0) > 0]
-        pieces = [self._hourly(with_components(forecasts.iloc[rows])) for rows in np.split(own, cuts)]
+        pieces = [self._hourly(with_components(forecasts.iloc[rows])) for rows in np.split(of_model, cuts)]
         nothing = np.full((1, len(self.forecast_variables)), np.nan, np.float32)
         pieces.append(Runs(np.array([np.iinfo(np.int64).max]), nothing))
         return Runs(
@@ -165,15 +174,15 @@ class AsOf:
         order = np.argsort(keys, kind="stable")
         return Runs(keys[order], values[order])
 
-    def bulletins(self, station: np.ndarray, issue: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def nwp_values(self, station: np.ndarray, issue: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each weather model's newest published values [model, row, variable], and their age in hours [model, row]."""
         found = [runs.newest(self._source[station], issue, valid) for runs in self.runs]
         values = [runs.values[row] for runs, (row, _) in zip(self.runs, found, strict=True)]
         return np.stack(values), np.stack([age for _, age in found])
 
     def speeds(self, station: np.ndarray, issue: np.ndarray, valid: np.ndarray) -> np.ndarray:
-        """The wind speed alone of `bulletins`: [model, row]."""
-        column = self.forecast_variables.index("wind_speed")
+        """The wind speed alone of `nwp_values`: [model, row]."""
+        column = self.forecast_variables.index(self.schema.target.first_guess)
         return np.stack(
             [runs.values[runs.newest(self._source[station], issue, valid)[0], column] for runs in self.runs]
         )

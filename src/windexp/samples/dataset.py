@@ -9,16 +9,16 @@ import pandas as pd
 
 from windexp.data.quality.faults import joined
 from windexp.data.quality.left_out import LeftOut
+from windexp.data.targets import WITH_QUANTILES
 from windexp.data.wind import COMPONENTS, direction_from
 from windexp.errors import WindexpError
 from windexp.samples.history import History
-from windexp.samples.holdout import AnySplit, StationSplit
+from windexp.samples.holdout import AnySplit
 from windexp.samples.inputs import Inputs, Samples
 from windexp.samples.rows import Rows
 from windexp.samples.split import Period
 
 MIN_TARGETS = 100
-OPTIONAL_TARGETS = ("wind_gust", *COMPONENTS)
 # Neighbouring horizons of one issue time nearly repeat each other, so long lists of them are sampled.
 ALL_HORIZONS_UP_TO = 8
 SAMPLED_ROWS = 150_000
@@ -34,28 +34,30 @@ def usable_hours(history: History) -> np.ndarray:
 class Dataset:
     def __init__(self, history: History, split: AnySplit) -> None:
         self.history, self.asof, self.split = history, history.asof, split
+        self.target = self.asof.schema.target
         # Jobs in one process share the samples that were used last, and with them the features.
         self._kept: dict[tuple[Period, tuple[int, ...]], Samples] = {}
 
-    def turns(self) -> Iterator["Dataset"]:
+    def cross_validation(self) -> Iterator["Dataset"]:
         """What a job is fitted on: this data set, or one for each fold that takes a turn at validation."""
-        if isinstance(self.split, StationSplit):
-            yield from (Dataset(self.history, turn) for turn in self.split.turns())
-        else:
-            yield self
+        for fold in self.split.cross_validation():
+            yield self if fold is self.split else Dataset(self.history, fold)
 
     @cached_property
     def targets(self) -> tuple[str, ...]:
-        """The wind speed, and the gust and direction where the training period observes them."""
+        """The main target, and its companions where the training period observes them."""
         in_training = self.asof.hours < self.split.hours("train")[1]
         verified = ~np.isnan(self.history.error[:, in_training])
         verified &= self.split.stations("refit", self.asof.stations.index)[:, None]
         counts = (~np.isnan(self.asof.grid[:, in_training][verified])).sum(axis=0)
         observed = dict(zip(self.asof.observed_variables, counts, strict=True))
-        return ("wind_speed", *(name for name in OPTIONAL_TARGETS if observed.get(name, 0) >= 2 * MIN_TARGETS))
+        return (
+            self.target.name,
+            *(name for name in self.target.companions if observed.get(name, 0) >= 2 * MIN_TARGETS),
+        )
 
     def samples(self, period: Period, horizons: Sequence[int]) -> Samples:
-        """Rows with an observed speed and a usable bulletin, ordered by station, issue time and horizon."""
+        """Rows with an observed speed and a usable run, ordered by station, issue time and horizon."""
         key = period, tuple(sorted(horizons))
         self._kept[key] = self._kept.pop(key) if key in self._kept else self._build(*key)
         self._kept = dict(list(self._kept.items())[-KEPT_SAMPLES:])
@@ -78,12 +80,12 @@ class Dataset:
         return Rows.product(*self._issues(period), horizons)
 
     def _usable(self, period: Period, rows: Rows) -> Rows:
-        observed = ~np.isnan(self.asof.truth("wind_speed", rows.station, rows.valid))
+        observed = ~np.isnan(self.asof.truth(self.target.name, rows.station, rows.valid))
         rows = rows[observed & self.split.holds(period, rows.issue, rows.valid)]
         if period not in ("validation", "test"):
             # Readings in another unit teach a model nothing, but only the user may take them out of a score.
             rows = rows[~self._rescaled[rows.station, rows.valid - self.asof.start]]
-        return rows[Inputs(self.history, rows).has_bulletin]
+        return rows[Inputs(self.history, rows).has_run]
 
     @cached_property
     def _rescaled(self) -> np.ndarray:
@@ -95,9 +97,9 @@ class Dataset:
         """The same draw for every model and seed."""
         random = np.random.default_rng(0)
         station, issue = self._issues(period)
-        with_bulletin = Inputs(self.history, Rows.product(station, issue, horizons[:1])).has_bulletin
-        with_bulletin |= Inputs(self.history, Rows.product(station, issue, horizons[-1:])).has_bulletin
-        station, issue = station[with_bulletin], issue[with_bulletin]
+        with_run = Inputs(self.history, Rows.product(station, issue, horizons[:1])).has_run
+        with_run |= Inputs(self.history, Rows.product(station, issue, horizons[-1:])).has_run
+        station, issue = station[with_run], issue[with_run]
         each = len(horizons)
         if each > ALL_HORIZONS_UP_TO:
             each = int(np.clip(SAMPLED_ROWS // max(len(issue), 1), 3, ALL_HORIZONS_UP_TO))
@@ -120,7 +122,7 @@ class Dataset:
     def require_targets(self, horizons: Sequence[int]) -> None:
         """Counts targets and scores none, so it may look at the test period."""
         periods: tuple[Period, ...] = ("train", "validation", "calibration", "test")
-        for dataset, period in product(self.turns(), periods):
+        for dataset, period in product(self.cross_validation(), periods):
             for horizon, count in dataset.target_counts(period, horizons).items():
                 if count < MIN_TARGETS:
                     left_out = dataset.left_out(period).sentence()
@@ -134,9 +136,10 @@ class Dataset:
 
 def observed_table(samples: Samples) -> pd.DataFrame:
     """The keys of the samples, with what was observed."""
-    table = samples.inputs.keys().assign(observed_wind_speed=samples.targets["wind_speed"])
-    if "wind_gust" in samples.targets:
-        table["observed_wind_gust"] = samples.targets["wind_gust"]
+    table = samples.inputs.keys()
+    for target in WITH_QUANTILES.values():
+        if target.name in samples.targets:
+            table[target.observed] = samples.targets[target.name]
     if "wind_east" in samples.targets:
         table["observed_wind_direction"] = direction_from(*(samples.targets[name] for name in COMPONENTS))
     return table

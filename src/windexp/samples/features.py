@@ -112,7 +112,7 @@ def scaled_features(history: History, rows: Rows, raw_speeds: np.ndarray) -> Col
     return columns
 
 
-def bulletin_features(asof: AsOf, values: np.ndarray, age: np.ndarray, horizon: np.ndarray) -> Columns:
+def nwp_features(asof: AsOf, values: np.ndarray, age: np.ndarray, horizon: np.ndarray) -> Columns:
     """The weather models' mean at the target hour, and how each departs from it, so that a missing one is neutral."""
     mean = mean_of_present(values)
     columns = {f"forecast:{variable}": mean[:, index] for index, variable in enumerate(asof.forecast_variables)}
@@ -137,7 +137,7 @@ def bulletin_features(asof: AsOf, values: np.ndarray, age: np.ndarray, horizon: 
 
 
 def context_features(asof: AsOf, mean: Callable[[int, int], np.ndarray]) -> Columns:
-    """The same runs around the target hour, and earlier runs for it, as departures from the bulletin.
+    """The same runs around the target hour, and earlier runs for it, as departures from the NWP value.
 
     `mean` gives the weather models' mean with the issue time and the valid time moved by so many hours.
     """
@@ -185,7 +185,7 @@ def elevation_features(asof: AsOf, relief: Relief, rows: Rows) -> Columns:
     """How far the station is from the height that the raster and the weather models give it."""
     columns = {"elevation:above_raster": np.arcsinh(relief.above_ground[rows.station] / 20)}
     if "model_elevation" in asof.forecast_variables:
-        values, _ = asof.bulletins(rows.station, rows.issue, rows.valid)
+        values, _ = asof.nwp_values(rows.station, rows.issue, rows.valid)
         modelled = mean_of_present(values[..., asof.forecast_variables.index("model_elevation")])
         columns["elevation:model_minus_true"] = np.arcsinh(
             (modelled - asof.stations.elevation.to_numpy()[rows.station]) / 20

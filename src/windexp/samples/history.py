@@ -41,7 +41,7 @@ def fading_sum(values: np.ndarray, half_life: float, window: int, lifetime: np.n
 class History:
     def __init__(self, asof: AsOf) -> None:
         self.asof = asof
-        self.speed = asof.grid[..., asof.observed_variables.index("wind_speed")]
+        self.speed = asof.grid[..., asof.observed_variables.index(asof.schema.target.name)]
 
     @cached_property
     def forecast_speeds(self) -> np.ndarray:

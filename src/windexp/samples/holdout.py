@@ -1,7 +1,7 @@
 """A split by station: one fold is the test, and the others take turns at validation."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,16 @@ from pydantic import BaseModel, Field, TypeAdapter
 from windexp.data.hours import hour_of
 from windexp.data.places import POSITION, named
 from windexp.errors import WindexpError
-from windexp.samples.split import Period, Periods, Split, UtcTime
+from windexp.samples.split import Period, Periods, Split, SplitBy, UtcTime
 
 MIN_FOLDS, DEFAULT_FOLDS, MAX_FOLDS = 3, 5, 20
 
 
 class StationSplit(BaseModel, Periods, frozen=True):
+    by: ClassVar[SplitBy] = "station"
+    reads_observations: ClassVar[bool] = False
+    unseen_by_refit: ClassVar[tuple[Period, ...]] = ("test",)
+
     folds: dict[str, int]
     test_fold: int
     start: UtcTime
@@ -32,6 +36,11 @@ class StationSplit(BaseModel, Periods, frozen=True):
     def test_end(self) -> datetime:
         return self.dates.test_end if self.dates else self.end
 
+    @property
+    def predicted_periods(self) -> tuple[Period, ...]:
+        """The refit sees every station but the test's, so the bands are calibrated on the folds' predictions."""
+        return ("validation", "calibration") if self.dates else ("validation",)
+
     def hours(self, period: Period) -> tuple[int, int]:
         return self.dates.hours(period) if self.dates else (hour_of(self.start), hour_of(self.end))
 
@@ -42,14 +51,14 @@ class StationSplit(BaseModel, Periods, frozen=True):
         scored = others if self.validation_fold is None else validating
         return {"test": fold == self.test_fold, "refit": others, "train": others & ~validating}.get(period, scored)
 
-    def turns(self) -> list["StationSplit"]:
+    def cross_validation(self) -> list["StationSplit"]:
         others = sorted(set(self.folds.values()) - {self.test_fold})
         return [self.model_copy(update={"validation_fold": fold}) for fold in others]
 
     def describe(self) -> str:
         tested = sum(fold == self.test_fold for fold in self.folds.values())
         return (
-            f"fold {self.test_fold} ({tested} stations) is the test, and {len(self.turns())} folds "
+            f"fold {self.test_fold} ({tested} stations) is the test, and {len(self.cross_validation())} folds "
             f"({len(self.folds) - tested} stations) cross-validate{f'; {self.dates.describe()}' if self.dates else ''}"
         )
 

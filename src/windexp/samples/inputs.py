@@ -10,6 +10,7 @@ import pandas as pd
 
 from windexp.data.hours import to_times
 from windexp.data.quality import assessment
+from windexp.data.targets import Target
 from windexp.data.wind import COMPONENTS, direction_from
 from windexp.errors import WindexpError
 from windexp.samples import features
@@ -21,14 +22,16 @@ from windexp.samples.rows import Rows
 
 SEQUENCE_HOURS = 72
 PIECE_ROWS = 60_000
-# Groups of inputs, as explanations name them. Those of the bulletins and the terrain come from the data.
+# Groups of inputs, as explanations name them. Those of the NWP values and the terrain come from the data.
 OBSERVATIONS, ERRORS, TIME, POSITION = "recent observations", "recent errors", "time of day and year", "position"
 
 
 def feature_history_hours(schema: Schema) -> int:
     """No observation or run from longer before the issue time than this reaches any input."""
     delays = math.ceil(schema.delay_hours) + math.ceil(schema.observation_delay_hours)
-    return MEMORY_HOURS * schema.reads_observations + assessment.MEMORY_HOURS + MAX_RUN_AGE_HOURS + delays + 24
+    return (
+        (MEMORY_HOURS if schema.reads_observations else 0) + assessment.MEMORY_HOURS + MAX_RUN_AGE_HOURS + delays + 24
+    )
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,10 @@ class Inputs:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def target(self) -> Target:
+        return self._asof.schema.target
+
     def at(self, rows: Rows) -> "Inputs":
         return Inputs(self._history, rows)
 
@@ -92,8 +99,8 @@ class Inputs:
         """Where a group of inputs is looked up."""
         return self.rows
 
-    def bulletins(self, issue_shift: int = 0, valid_shift: int = 0) -> tuple[np.ndarray, np.ndarray]:
-        return self._asof.bulletins(self.rows.station, self.rows.issue + issue_shift, self.rows.valid + valid_shift)
+    def nwp_values(self, issue_shift: int = 0, valid_shift: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        return self._asof.nwp_values(self.rows.station, self.rows.issue + issue_shift, self.rows.valid + valid_shift)
 
     def _speeds(self) -> np.ndarray:
         return self._asof.speeds(self.rows.station, self.rows.issue, self.rows.valid)
@@ -119,10 +126,10 @@ class Inputs:
 
     @cached_property
     def future(self) -> Columns:
-        """Known ahead of the target hour: the bulletins and the calendar."""
+        """Known ahead of the target hour: the NWP values and the calendar."""
         return _compact(
-            features.bulletin_features(self._asof, *self.bulletins(), self.rows.horizon),
-            features.context_features(self._asof, lambda *shifts: mean_of_present(self.bulletins(*shifts)[0])),
+            features.nwp_features(self._asof, *self.nwp_values(), self.rows.horizon),
+            features.context_features(self._asof, lambda *shifts: mean_of_present(self.nwp_values(*shifts)[0])),
             features.calendar_features(self.rows_for(TIME)),
         )
 
@@ -165,20 +172,20 @@ class Inputs:
         return self._speeds()
 
     @property
-    def has_bulletin(self) -> np.ndarray:
+    def has_run(self) -> np.ndarray:
         return ~np.isnan(self.speeds).all(axis=0)
 
     def raw(self, variable: str) -> np.ndarray:
         """The mean of the weather models' newest published runs."""
-        if variable == "wind_speed":
+        if variable == self.target.name:
             return mean_of_present(self.speeds).astype(float)
         if variable not in self._asof.forecast_variables:
             return np.full(len(self), np.nan)
-        return self._mean_bulletin[:, self._asof.forecast_variables.index(variable)].astype(float)
+        return self._nwp_mean[:, self._asof.forecast_variables.index(variable)].astype(float)
 
     @cached_property
-    def _mean_bulletin(self) -> np.ndarray:
-        return mean_of_present(self.bulletins()[0])
+    def _nwp_mean(self) -> np.ndarray:
+        return mean_of_present(self.nwp_values()[0])
 
     def observed(self, variable: str, hours_back: int = 0) -> np.ndarray:
         """The newest published observation, or an older one."""
@@ -208,7 +215,7 @@ class Inputs:
 @dataclass(frozen=True)
 class Samples:
     inputs: Inputs
-    targets: dict[str, np.ndarray]  # missing where not observed; the wind speed never is
+    targets: dict[str, np.ndarray]  # missing where not observed; the main target, which is the first, never is
 
     def __len__(self) -> int:
         return len(self.inputs)

@@ -5,7 +5,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from windexp.data.patches import CENTRE, SCALES, SIZE, Patches
+from windexp.data.terrain.patches import CENTRE, SCALES, SIZE, Patches
 
 RINGS = np.array([1, 2, 3, 4, 6, 8, 11, 16])  # cells from the point
 SECTORS = 16  # clockwise from north
@@ -57,8 +57,8 @@ class Relief:
         columns: dict[str, dict[str, np.ndarray]] = {channel: {} for channel in self.channels}
         for index, scale in enumerate(SCALES):
             height, metres = self.rays[0, :, :, index], self.metres[index]
-            own = _height_descriptors(height, metres)
-            columns[HEIGHT] |= {f"terrain:height:{scale}:{name}": values for name, values in own.items()}
+            descriptors = _height_descriptors(height, metres)
+            columns[HEIGHT] |= {f"terrain:height:{scale}:{name}": values for name, values in descriptors.items()}
             along = (height[..., 0] - np.roll(height[..., 0], SECTORS // 2, axis=1)) / (2 * metres[0])
             columns[SLOPE] |= {f"terrain:slope:{scale}:along": along}
             columns[SLOPE] |= {f"terrain:slope:{scale}:across": np.abs(np.roll(along, SECTORS // 4, axis=1))}
@@ -66,7 +66,10 @@ class Relief:
                 for band, rings in BANDS.items():
                     name, mean = f"terrain:{channel.split()[0]}:{scale}:{band}", rays[..., rings].mean(axis=-1)
                     columns[channel] |= {name: _all_round(mean), f"{name}:upwind": _widened(mean)}
-        return {channel: (list(own), np.stack(list(own.values()), axis=-1)) for channel, own in columns.items()}
+        return {
+            channel: (list(descriptors), np.stack(list(descriptors.values()), axis=-1))
+            for channel, descriptors in columns.items()
+        }
 
     def shifted_rays(self, stations: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
         """Rays around random points near these stations, with the patches mirrored at their edges."""

@@ -1,9 +1,10 @@
 """Time runs one way: train, validation, calibration, test."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from windexp.data.hours import hour_of, to_times
 from windexp.errors import WindexpError
 
 Period = Literal["train", "validation", "calibration", "test", "refit"]
+SplitBy = Literal["time", "station"]
 UtcTime = Annotated[
     datetime, AfterValidator(lambda time: time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC))
 ]
@@ -23,8 +25,32 @@ MIN_PERIOD_DAYS = 10
 DERIVED = {"test": (0.15, 365), "calibration": (0.10, 90), "validation": (0.20, 365)}
 
 
+class HeldOut(BaseModel):
+    """In what a period differs from the data that a model learned from."""
+
+    start: str
+    end: str
+    held_out_stations: int
+    held_out_time: bool
+
+
 class Periods(ABC):
     """The role of every station and hour. `refit` is training and validation as one period."""
+
+    by: ClassVar[SplitBy]
+    reads_observations: ClassVar[bool]  # whether a model may take a station's observations as inputs
+    unseen_by_refit: ClassVar[tuple[Period, ...]]  # the periods that the refitted model can be run on fairly
+
+    @property
+    def predicted_periods(self) -> tuple[Period, ...]:
+        """The periods whose predictions a training run keeps."""
+        return ("validation",)
+
+    def held_out(self, period: Period, stations: Sequence[str]) -> HeldOut:
+        start, end = to_times(np.array(self.hours(period))).strftime("%Y-%m-%dT%H:%M:%SZ")
+        unseen = self.stations(period, pd.Index(stations)).sum() if self.by == "station" else 0
+        is_later = self.hours("refit")[1] <= self.hours("test")[0]
+        return HeldOut(start=start, end=end, held_out_stations=int(unseen), held_out_time=is_later)
 
     @abstractmethod
     def hours(self, period: Period) -> tuple[int, int]:
@@ -45,6 +71,10 @@ class Periods(ABC):
 
 class Split(BaseModel, Periods, frozen=True):
     """By time alone."""
+
+    by: ClassVar[SplitBy] = "time"
+    reads_observations: ClassVar[bool] = True
+    unseen_by_refit: ClassVar[tuple[Period, ...]] = ("calibration", "test")
 
     validation_start: UtcTime
     calibration_start: UtcTime
@@ -72,6 +102,10 @@ class Split(BaseModel, Periods, frozen=True):
 
     def stations(self, period: Period, names: pd.Index) -> np.ndarray:
         return np.ones(len(names), bool)
+
+    def cross_validation(self) -> list["Split"]:
+        """It has one validation period."""
+        return [self]
 
     def describe(self) -> str:
         validation, calibration, test, end = (f"{time:%Y-%m-%d}" for _, time in self)

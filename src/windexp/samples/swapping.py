@@ -10,7 +10,7 @@ from windexp.samples.rows import Rows
 
 
 def forecast_groups(history: History) -> list[list[str]]:
-    """The group of each value of a bulletin: [model][variable]. `temperature_925hpa` goes with `temperature`."""
+    """The group of each value of the NWP values: [model][variable]. `temperature_925hpa` goes with `temperature`."""
     variables = history.asof.forecast_variables
 
     def group(model: str, variable: str) -> str:
@@ -22,7 +22,9 @@ def forecast_groups(history: History) -> list[list[str]]:
 
 def input_groups(history: History) -> list[str]:
     asof = history.asof
-    groups = sorted({group for own in forecast_groups(history) for group in own}, key=lambda g: (g[-4:] != "wind", g))
+    groups = sorted(
+        {group for of_model in forecast_groups(history) for group in of_model}, key=lambda g: (g[-4:] != "wind", g)
+    )
     groups += [OBSERVATIONS, ERRORS, TIME] if asof.schema.reads_observations else [TIME]
     if len(asof.stations) > 1:
         groups += [POSITION, *(asof.relief.channels if asof.relief else ())]
@@ -31,7 +33,7 @@ def input_groups(history: History) -> list[str]:
 
 @dataclass(frozen=True)
 class Swaps:
-    own: Rows
+    recipient: Rows
     donor: Rows  # of the same horizons
     taken: dict[str, np.ndarray]  # by group: which samples take it from their donor
 
@@ -40,7 +42,7 @@ class Swapped(Inputs):
     """A row's `station` is the number of its sample here, so that subsets and other horizons keep their donors."""
 
     def __init__(self, history: History, swaps: Swaps, rows: Rows | None = None) -> None:
-        numbered = Rows(np.arange(len(swaps.own)), swaps.own.issue, swaps.own.horizon)
+        numbered = Rows(np.arange(len(swaps.recipient)), swaps.recipient.issue, swaps.recipient.horizon)
         super().__init__(history, numbered if rows is None else rows)
         self._swaps = swaps
 
@@ -52,20 +54,20 @@ class Swapped(Inputs):
         return np.zeros(len(self), bool) if taken is None else taken[self.rows.station]
 
     def _mixed(self, taken: np.ndarray | bool) -> Rows:
-        own, donor = self._swaps.own[self.rows.station], self._swaps.donor[self.rows.station]
-        later = np.where(taken, donor.issue - own.issue, 0)
-        return Rows(np.where(taken, donor.station, own.station), self.rows.issue + later, self.rows.horizon)
+        recipient, donor = self._swaps.recipient[self.rows.station], self._swaps.donor[self.rows.station]
+        later = np.where(taken, donor.issue - recipient.issue, 0)
+        return Rows(np.where(taken, donor.station, recipient.station), self.rows.issue + later, self.rows.horizon)
 
     def rows_for(self, group: str) -> Rows:
         return self._mixed(self._taken(group))
 
-    def bulletins(self, issue_shift: int = 0, valid_shift: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    def nwp_values(self, issue_shift: int = 0, valid_shift: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """A value stays where either sample lacks it, so that no weather model comes or goes."""
-        (own, age), (donated, _) = (
-            Inputs(self._history, self._mixed(taken)).bulletins(issue_shift, valid_shift) for taken in (False, True)
+        (original, age), (donated, _) = (
+            Inputs(self._history, self._mixed(taken)).nwp_values(issue_shift, valid_shift) for taken in (False, True)
         )
         taken = np.array([[self._taken(group) for group in groups] for groups in forecast_groups(self._history)])
-        return np.where(taken.swapaxes(1, 2) & ~np.isnan(own + donated), donated, own), age
+        return np.where(taken.swapaxes(1, 2) & ~np.isnan(original + donated), donated, original), age
 
     def _speeds(self) -> np.ndarray:
-        return self.bulletins()[0][..., self._asof.forecast_variables.index("wind_speed")]
+        return self.nwp_values()[0][..., self._asof.forecast_variables.index(self.target.first_guess)]

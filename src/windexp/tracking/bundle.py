@@ -8,8 +8,8 @@ from pathlib import Path
 
 from windexp.tracking.sources import SourceFile, class_module, fingerprint, needed_sources, top_level
 
-FITTING, REFITTING = "windexp.workflow.fitting", "windexp.workflow.freezing"
-SERVING = "windexp.models.interface"
+FITTING, REFITTING = "windexp.selection.fitting", "windexp.selection.refitting"
+SERVING = "windexp.serving.interface"
 
 
 def training_fingerprint(model_class: type) -> str:

@@ -7,24 +7,29 @@ same entry number exactly one succeeds, whatever their clocks say.
 import json
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from itertools import count, takewhile
-from typing import Any
+from typing import TypeVar, get_args
 
 from mlflow.entities import Param, ViewType
 from mlflow.exceptions import MlflowException
 
-from windexp.errors import check_format
 from windexp.tracking.database import LEDGER_EXPERIMENT
+from windexp.tracking.entries import Entry, Recorded
+from windexp.tracking.formats import read_record
 from windexp.tracking.store import Store
 
-FORMAT = 2
 TAGS = {"windexp.kind": "ledger"}
 NOTE = "The record of splits and of opened test periods. windexp restores it when it is deleted."
 CHUNK = 5000  # characters: MLflow cuts longer parameters
+KINDS = {kind.model_fields["kind"].default: kind for kind in get_args(Entry)}
 
-Entry = dict[str, Any]
+Kind = TypeVar("Kind")
+
+
+def of_kind(kind: type[Kind], entries: Iterable[Entry]) -> list[Kind]:
+    return [entry for entry in entries if isinstance(entry, kind)]
 
 
 class Ledger:
@@ -48,8 +53,9 @@ class Ledger:
         entries = []
         for number in takewhile(lambda number: _key(number, 0) in params, count()):
             keys = takewhile(params.__contains__, (_key(number, part) for part in count()))
-            entries.append(json.loads("".join(params[key] for key in keys)))
-        return [_upgraded(entry) for entry in entries]
+            stored = json.loads("".join(params[key] for key in keys))
+            entries.append(read_record(KINDS.get(stored["kind"], Recorded), stored, "This store"))
+        return entries
 
     def append(self, decide: Callable[[list[Entry]], Entry | None]) -> list[Entry]:
         """Add what `decide` makes of all earlier entries, if anything, and return the entries as read back.
@@ -60,26 +66,21 @@ class Ledger:
             entries = self.entries()
             if (entry := decide(entries)) is None:
                 return entries
-            identity = uuid.uuid4().hex
-            now = datetime.now(UTC).isoformat(timespec="seconds")
-            text = json.dumps({"id": identity, "format": FORMAT, "recorded": now, **entry})
+            identity, now = uuid.uuid4().hex, datetime.now(UTC).isoformat(timespec="seconds")
+            text = entry.model_copy(update={"id": identity, "recorded": entry.recorded or now}).model_dump_json()
             parts = [text[start : start + CHUNK] for start in range(0, len(text), CHUNK)]
             try:
-                self.client.log_batch(
-                    self.run_id, params=[Param(_key(len(entries), i), p) for i, p in enumerate(parts)]
-                )
+                params = [Param(_key(len(entries), number), part) for number, part in enumerate(parts)]
+                self.client.log_batch(self.run_id, params=params)
             except MlflowException:
                 if len(self.entries()) == len(entries):
                     raise
             written = self.entries()
-            if written[len(entries)]["id"] == identity:
+            if written[len(entries)].id == identity:
                 return written
 
-
-def _upgraded(entry: Entry) -> Entry:
-    if check_format(entry["format"], FORMAT, "This store") == 1 and entry["kind"] == "split":
-        return {"location": None, "omissions": []} | entry
-    return entry
+    def append_once(self, entry: Entry) -> None:
+        self.append(lambda entries: None if any(other.content() == entry.content() for other in entries) else entry)
 
 
 def _key(number: int, part: int) -> str:

@@ -15,15 +15,15 @@ from windexp.data.quality.assessment import QualityRules
 from windexp.data.quality.left_out import LeftOut
 from windexp.data.tables import Tables
 from windexp.errors import WindexpError, check_format
-from windexp.models.predictor import FORMAT, Forecasts
-from windexp.models.probe import Probe
+from windexp.serving.predictor import FORMAT, Forecasts
+from windexp.serving.probe import Probe
 from windexp.tracking.registry import Version
 from windexp.tracking.store import Store
 
 
 @dataclass
 class LoadedModel:
-    interface: Any  # with the methods of `models.interface.Interface`
+    interface: Any  # with the methods of `serving.interface.Interface`
     judges_its_inputs: bool
     stations: list[dict[str, Any]]
     horizons: list[int]

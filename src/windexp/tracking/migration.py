@@ -2,7 +2,9 @@
 
 import logging
 
-from windexp.tracking.ledger import Entry, Ledger
+from windexp.models.methods import CHAMPION
+from windexp.tracking.entries import Entry, PinnedSplit
+from windexp.tracking.ledger import Ledger, of_kind
 from windexp.tracking.registry import Registry, Version
 from windexp.tracking.runs import Runs
 from windexp.tracking.store import Store
@@ -13,33 +15,34 @@ log = logging.getLogger(__name__)
 def migrate(source: Store, target: Store) -> None:
     """The ledger goes first: a model must never arrive without the record of the tests that it has seen."""
     old, new = Ledger(source), Ledger(target)
-    entries, known = old.entries(), {entry.get("copy_of", entry["id"]) for entry in new.entries()}
-    missing = [entry for entry in entries if entry.get("copy_of", entry["id"]) not in known]
+    entries, known = old.entries(), {entry.copy_of or entry.id for entry in new.entries()}
+    missing = [entry for entry in entries if (entry.copy_of or entry.id) not in known]
     for entry in missing:
-        if entry["kind"] == "split":
-            with source.download(old.run_id, entry["path"]) as folder:
-                target.client.log_artifacts(new.run_id, str(folder), entry["path"])
+        if isinstance(entry, PinnedSplit):
+            with source.download(old.run_id, entry.path) as folder:
+                target.client.log_artifacts(new.run_id, str(folder), entry.path)
         _append_copy(new, entry)
     log.info(f"Copied {len(missing)} of {len(entries)} records of splits and test periods.")
-    for site in sorted({entry["site"] for entry in entries if entry["kind"] == "split"}):
-        if "champion" in Registry(source, site).aliases():
+    for site in sorted({pinned.site for pinned in of_kind(PinnedSplit, entries)}):
+        if CHAMPION in Registry(source, site).aliases():
             _copy_champion(source, target, site)
 
 
 def _append_copy(ledger: Ledger, entry: Entry) -> None:
-    copy = {key: value for key, value in entry.items() if key != "id"} | {"copy_of": entry.get("copy_of", entry["id"])}
+    copy = entry.model_copy(update={"copy_of": entry.copy_of or entry.id})
 
     def numbered(entries: list[Entry]) -> Entry:
-        if entry["kind"] != "split":
+        if not isinstance(copy, PinnedSplit):
             return copy
-        return copy | {"number": 1 + sum(e["kind"] == "split" and e["site"] == entry["site"] for e in entries)}
+        earlier = [pinned for pinned in of_kind(PinnedSplit, entries) if pinned.site == copy.site]
+        return copy.model_copy(update={"number": len(earlier) + 1})
 
     ledger.append(numbered)
 
 
 def _copy_champion(source: Store, target: Store, site: str) -> None:
-    champion, registry = Registry(source, site).get("champion"), Registry(target, site)
-    old, new = (Runs(store, site, champion.tags["study"]) for store in (source, target))
+    champion, registry = Registry(source, site).get(CHAMPION), Registry(target, site)
+    old, new = (Runs(store, site, champion.study) for store in (source, target))
     version: Version | None = next((v for v in registry.versions() if v.identity == champion.identity), None)
     if version is not None and registry.aliases():
         log.info(f"{champion} is there already, as version {version.number}.")
@@ -53,7 +56,7 @@ def _copy_champion(source: Store, target: Store, site: str) -> None:
         )
     if new.newest_selection() is None:
         new.set_newest_selection(version.number)
-    log.info(f"{champion} is now version {version.number} there, and the {registry.announce(version)}.")
+    log.info(f"{champion} is now version {version.number} there, and the {registry.assign_alias(version)}.")
 
 
 def _copy_run(old: Runs, new: Runs, run_id: str) -> str:

@@ -11,8 +11,8 @@ from mlflow.models import ModelSignature, infer_signature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType, Array
 
-from windexp.models.predictor import Predictor
-from windexp.models.request import answer, request_columns
+from windexp.serving.predictor import Predictor
+from windexp.serving.request import answer, request_columns
 from windexp.tracking.bundle import bundled_sources, users_libraries, write_bundle
 
 REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "scipy", "lightgbm", "torch")

@@ -20,7 +20,7 @@ class WindForecast(PythonModel):
             for name in [name for name in sys.modules if name.partition(".")[0] == package]:
                 del sys.modules[name]
         text = Path(context.artifacts["predictor"]).read_text(encoding="utf-8")
-        self.interface = import_module(f"{package}.windexp.models.interface").Interface(text)
+        self.interface = import_module(f"{package}.windexp.serving.interface").Interface(text)
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         horizons, thresholds = (list((params or {}).get(name, [])) for name in ("horizons", "thresholds"))

@@ -7,8 +7,11 @@ from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
 from windexp.errors import WindexpError
+from windexp.models.methods import CHAMPION
 from windexp.tracking.runs import PREFIX
 from windexp.tracking.store import Store
+
+CHALLENGER = "challenger"
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,10 @@ class Version:
     def identity(self) -> str:
         """What the ledger knows it by. Numbers are given out again after a deletion, and differ between stores."""
         return self.tags.get("identity", self.run_id)
+
+    @property
+    def study(self) -> str:
+        return self.tags["study"]
 
     def __str__(self) -> str:
         return f"{self.name} version {self.number}"
@@ -52,17 +59,20 @@ class Registry:
         found = map(Version.of, self.client.search_model_versions(f"name = '{self.name}'"))
         return sorted(found, key=lambda version: int(version.number))
 
-    def get(self, reference: str) -> Version:
+    def find(self, reference: str) -> Version | None:
         """By number or by alias."""
-        versions, number = self.versions(), self.aliases().get(reference, reference)
+        number = self.aliases().get(reference, reference)
+        return next((version for version in self.versions() if version.number == number), None)
+
+    def get(self, reference: str) -> Version:
+        if version := self.find(reference):
+            return version
+        versions = self.versions()
         if not versions:
             raise WindexpError(
                 f"There is no registered model {self.name}. Run `windexp study` or `windexp select` for this site "
                 "first, or name the site that you did it for."
             )
-        for version in versions:
-            if version.number == number:
-                return version
         known = ", ".join([*(version.number for version in versions), *self.aliases()])
         raise WindexpError(f"{self.name} has no version {reference}. Set version to one of {known}.")
 
@@ -79,9 +89,9 @@ class Registry:
             self.client.create_model_version(self.name, source, run_id, prefixed, description=description)
         )
 
-    def announce(self, version: Version) -> str:
+    def assign_alias(self, version: Version) -> str:
         """A site's first selection becomes the champion, and a later one the challenger. Returns the alias."""
-        alias = "champion" if self.aliases().get("champion", version.number) == version.number else "challenger"
+        alias = CHAMPION if self.aliases().get(CHAMPION, version.number) == version.number else CHALLENGER
         self.set_alias(alias, version)
         return alias
 

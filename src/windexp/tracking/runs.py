@@ -12,6 +12,8 @@ import pandas as pd
 from mlflow.entities import Metric, Param, Run
 
 from windexp.errors import check_format
+from windexp.settings import MAIN_STUDY
+from windexp.tracking.formats import Record, read_record
 from windexp.tracking.store import STORE_FAULTS, Store, without_secrets
 
 PREFIX = "windexp."
@@ -42,10 +44,7 @@ class Runs:
 
     def __init__(self, store: Store, site: str, study: str) -> None:
         self.store, self.client, self.site = store, store.client, site
-        self.experiment = f"windexp-{site}" if study == "main" else f"windexp-{site}/{study}"
-
-    def of_study(self, study: str) -> "Runs":
-        return Runs(self.store, self.site, study)
+        self.experiment = f"windexp-{site}" if study == MAIN_STUDY else f"windexp-{site}/{study}"
 
     def find(self, **tags: object) -> list[StoredRun]:
         """Oldest first."""
@@ -85,6 +84,9 @@ class Runs:
             Metric(key, value, now, step) for key, value, step in metrics if value is not None and np.isfinite(value)
         ]
         self.client.log_batch(run_id, metrics=known)
+
+    def read(self, run_id: str, path: str, kind: type[Record]) -> Record:
+        return read_record(kind, self.read_json(run_id, path), f"The {path} of the run {run_id}")
 
     def read_json(self, run_id: str, path: str) -> Any:
         with self.store.download(run_id, path) as file:

@@ -31,8 +31,8 @@ NO_STORE = (
 )
 
 
-def store_uri() -> str:
-    if uri := os.environ.get("MLFLOW_TRACKING_URI"):
+def store_uri(given: str | None = None) -> str:
+    if uri := given or os.environ.get("MLFLOW_TRACKING_URI"):
         return SQLITE + Path(uri.removeprefix(SQLITE)).resolve().as_posix() if uri.startswith(SQLITE) else uri
     return local_uri()
 
@@ -43,8 +43,8 @@ def local_uri() -> str:
     return SQLITE + (folder / "mlruns" / "mlflow.db").as_posix()
 
 
-def store_exists() -> bool:
-    return not store_uri().startswith(SQLITE) or Path(store_uri().removeprefix(SQLITE)).exists()
+def store_exists(uri: str) -> bool:
+    return not uri.startswith(SQLITE) or Path(uri.removeprefix(SQLITE)).exists()
 
 
 def without_secrets(text: str) -> str:
@@ -52,21 +52,21 @@ def without_secrets(text: str) -> str:
 
 
 @contextmanager
-def store_errors() -> Iterator[None]:
+def store_errors(uri: str) -> Iterator[None]:
     try:
         yield
     except STORE_FAULTS as error:
         cause = str(error).splitlines()[0][:300]
         raise WindexpError(
             without_secrets(
-                f"The store {store_uri()} failed: {cause}. Check it, then repeat the command: finished runs are kept."
+                f"The store {uri} failed: {cause}. Check it, then repeat the command: finished runs are kept."
             )
         ) from error
 
 
 class Store:
     def __init__(self, uri: str | None = None, create: bool = False) -> None:
-        self.uri = uri or store_uri()
+        self.uri = store_uri(uri)
         self.file = Path(self.uri.removeprefix(SQLITE)) if self.uri.startswith(SQLITE) else None
         self.shown = without_secrets(self.uri)
         log.info(f"Store: {self.shown}")

@@ -1,21 +1,59 @@
 """Why a model said so. A group of inputs is removed by taking its values from another sample."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel
 
+from windexp.data.targets import MAIN_TARGETS, main_target
 from windexp.data.wind import COMPONENTS
-from windexp.models.probe import Probe
+from windexp.samples.split import SplitBy
+from windexp.serving.probe import Probe
 from windexp.verification.uncertainty import gain_on
 
-EXPLAINED = ("wind_speed", *COMPONENTS)
+EXPLAINED = (*MAIN_TARGETS, *COMPONENTS)
 BACKGROUND_SAMPLES = 48
 ORDERINGS = 12
 
 
-def importance(probe: Probe, samples: pd.DataFrame, methods: Sequence[str], by_station: bool) -> pd.DataFrame:
+class ExplainedForecast(BaseModel):
+    station: str
+    issue_time: str
+    valid_time: str
+    horizon: int
+
+
+class Decision(BaseModel):
+    """How one method's forecast adds up from a base value."""
+
+    method: str
+    base: float
+    contributions: dict[str, float]
+    prediction: float
+
+
+class ExplanationRecord(BaseModel):
+    """`explain.json`."""
+
+    format: int = 1
+    site: str
+    model: str
+    version: str
+    period: Literal["validation", "test"]
+    in_sample: bool
+    simulated: bool
+    retrospective: bool
+    samples: int
+    units: str
+    importance: list[dict[str, Any]]
+    forecast: ExplainedForecast
+    decisions: list[Decision]
+    credits: list[str]
+
+
+def importance(probe: Probe, samples: pd.DataFrame, methods: Sequence[str], split_by: SplitBy) -> pd.DataFrame:
     """For each group: how far the median moves without it, and how much the mean absolute error grows.
 
     `samples` has the probe's keys and the observed targets, and is indexed by their position in the probe.
@@ -30,7 +68,7 @@ def importance(probe: Probe, samples: pd.DataFrame, methods: Sequence[str], by_s
             observed = samples[target].to_numpy()
             error = np.abs(whole - observed)
             for group, moved in zip(probe.groups, without, strict=True):
-                share = gain_on(samples, np.abs(moved - observed), error, by_station)
+                share = gain_on(samples, np.abs(moved - observed), error, split_by)
                 growth, high, low = 0 - np.array(share) * np.nanmean(error)
                 about = {"method": method, "target": target, "group": group, "mae": np.nanmean(error)}
                 records.append(
@@ -39,7 +77,7 @@ def importance(probe: Probe, samples: pd.DataFrame, methods: Sequence[str], by_s
     return pd.DataFrame(records)
 
 
-def decision(probe: Probe, sample: int, background: np.ndarray, method: str) -> dict[str, Any]:
+def decision(probe: Probe, sample: int, background: np.ndarray, method: str) -> Decision:
     """Shapley values of one forecast's speed, from sampled orderings of the groups (Castro et al., 2009).
 
     They lead from the mean over the background samples to the median, and calibration leads on to the forecast.
@@ -49,7 +87,7 @@ def decision(probe: Probe, sample: int, background: np.ndarray, method: str) -> 
 
     def speeds(kept: torch.Tensor, donor: torch.Tensor) -> torch.Tensor:
         medians = probe.medians([method], np.full(len(kept), sample), donor.numpy(), kept.numpy() == 0)
-        return torch.tensor(medians[method].wind_speed.to_numpy())
+        return torch.tensor(medians[method][main_target(medians[method]).name].to_numpy())
 
     donors = torch.tensor(background[:BACKGROUND_SAMPLES])
     kept = torch.ones(len(donors), len(probe.groups), dtype=torch.float64)
@@ -61,4 +99,4 @@ def decision(probe: Probe, sample: int, background: np.ndarray, method: str) -> 
     prediction = probe.issued(method, sample)
     contributions["calibration"] = prediction - speeds(kept[:1], donors[:1]).item()
     base = speeds(0 * kept, donors).mean().item()
-    return {"method": method, "base": base, "contributions": contributions, "prediction": prediction}
+    return Decision(method=method, base=base, contributions=contributions, prediction=prediction)

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel
 
 from windexp.data.hours import to_times
 from windexp.data.quality.agreement import Disagreement, station_disagreements
 from windexp.data.quality.faults import NOT_TARGETS, within
-from windexp.data.quality.left_out import by_model, by_station_and_kind
+from windexp.data.quality.left_out import LeftOut, by_model, by_station_and_kind
 from windexp.data.tables import Tables
 from windexp.samples.asof import mean_of_present
 from windexp.samples.history import History
@@ -26,6 +27,19 @@ class Suspicion(NamedTuple):
     kind: str
     subject: str  # a station or a weather model
     text: str
+
+
+class InspectionRecord(BaseModel):
+    """`inspect.json`."""
+
+    format: int = 1
+    site: str
+    simulated: bool
+    suspicions: list[dict[str, str]]
+    left_out: LeftOut
+    coverage_by_month: dict[str, dict[str, float]]
+    coverage_by_day_ahead: dict[str, dict[int, float]]
+    credits: tuple[str, ...]
 
 
 def find_faults(tables: Tables, history: History, splits: Sequence[Periods]) -> list[Suspicion]:
@@ -53,7 +67,7 @@ def disagreements(history: History) -> list[Disagreement]:
     """In the whole record, but for the dates that the user has accepted."""
     asof, forecast, found = history.asof, mean_of_present(history.forecast_speeds), list[Disagreement]()
     for position, station in enumerate(asof.stations.index):
-        observed = asof.truth("wind_speed", np.array(position), asof.hours)
+        observed = asof.truth(asof.schema.target.name, np.array(position), asof.hours)
         observed = np.where(within(asof.schema.quality.accept, station, asof.hours), np.nan, observed)
         faults = [fault for fault in asof.quality.sensor_faults if fault.station == station]
         found += station_disagreements(station, asof.hours, observed, forecast[position], faults)

@@ -1,6 +1,6 @@
 """Skill and coverage of issued forecasts over time, and whether either has clearly dropped."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,8 +9,9 @@ from windexp.data.hours import hour_of, to_times
 from windexp.data.quality.assessment import Quality
 from windexp.data.quality.faults import joined
 from windexp.data.quality.left_out import sensor_notes, shortened
+from windexp.data.targets import main_target
 from windexp.verification.scores import NOMINAL_COVERAGE, losses
-from windexp.verification.uncertainty import gain
+from windexp.verification.uncertainty import Gain, gain
 
 MIN_DAYS = 7
 SILENT_HOURS = 48
@@ -18,7 +19,8 @@ ALARMING_HOURS = 72  # of a fault that has ended
 
 
 def _losses(table: pd.DataFrame) -> pd.DataFrame:
-    raw = (table.raw_wind_speed - table.observed_wind_speed).abs()
+    target = main_target(table)
+    raw = (table[target.raw] - table[target.observed]).abs()
     return losses(table)[["mae", "bias", "crps", "coverage80"]].assign(raw_mae=raw)
 
 
@@ -37,22 +39,37 @@ def by_period(table: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def recent_state(table: pd.DataFrame, expected_gain: float, days: int, tolerance: float) -> dict[str, Any]:
-    """A drop is clear when even the top of the 95% interval lies more than `tolerance` below what was promised."""
+class RecentSkill(NamedTuple):
+    days: int
+    skill: Gain  # over the raw forecast
+    coverage: Gain  # of the 80% band
+
+    def alarms(self, expected_gain: float, tolerance: float) -> list[str]:
+        """A drop is clear when even the top of the 95% interval lies more than `tolerance` below the promise."""
+        alarms = []
+        if self.skill.high < expected_gain - tolerance:
+            alarms.append(
+                f"The gain over the raw forecast has dropped to {self.skill.gain:.0%}, from {expected_gain:.0%}."
+            )
+        if self.coverage.high < NOMINAL_COVERAGE - tolerance:
+            alarms.append(f"The 80% band covers only {self.coverage.gain:.0%}.")
+        return alarms
+
+    def stored(self) -> dict[str, Any]:
+        coverage = {"observed": self.coverage.gain, "low": self.coverage.low, "high": self.coverage.high}
+        return {"days": self.days, "skill": self.skill._asdict(), "coverage80": coverage}
+
+
+def recent_skill(table: pd.DataFrame, days: int) -> RecentSkill | None:
+    """None until a week has been verified."""
     recent = table[table.valid_time > table.valid_time.max() - pd.Timedelta(days=days)]
     loss, day = _losses(recent), recent.valid_time.dt.tz_localize(None).to_numpy("datetime64[D]")
     skill = gain(loss.mae.to_numpy(), loss.raw_mae.to_numpy(), day)
     # Coverage is the gain over a band that always misses.
     coverage = gain(1 - loss.coverage80.to_numpy(), np.ones(len(loss)), day)
     if len(np.unique(day)) < MIN_DAYS or np.isnan(skill.gain):
-        return {"recent": None, "alarms": []}
-    alarms = []
-    if skill.high < expected_gain - tolerance:
-        alarms.append(f"The gain over the raw forecast has dropped to {skill.gain:.0%}, from {expected_gain:.0%}.")
-    if coverage.high < NOMINAL_COVERAGE - tolerance:
-        alarms.append(f"The 80% band covers only {coverage.gain:.0%}.")
-    coverage_record = {"observed": coverage.gain, "low": coverage.low, "high": coverage.high}
-    return {"recent": {"days": days, "skill": skill._asdict(), "coverage80": coverage_record}, "alarms": alarms}
+        return None
+    return RecentSkill(days, skill, coverage)
 
 
 def failing_sensors(quality: Quality, issued: pd.DataFrame, days: int, observation_delay_hours: float) -> list[str]:

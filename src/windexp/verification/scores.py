@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from windexp.data.targets import GUST, main_target
 from windexp.data.wind import CALM
 from windexp.models.quantiles import DECILES, LEVELS, LOWER, UPPER, quantile_columns
 
@@ -31,9 +32,10 @@ def brier(probability: np.ndarray, happened: np.ndarray) -> np.ndarray:
 
 def losses(table: pd.DataFrame) -> pd.DataFrame:
     """For a predictions table with its `observed_` columns. A loss is missing where its target was not observed."""
-    observed, quantiles = table.observed_wind_speed.to_numpy(), table[quantile_columns("wind_speed")].to_numpy()
-    error = table.wind_speed.to_numpy() - observed
-    columns = {
+    target = main_target(table)
+    observed, quantiles = table[target.observed].to_numpy(), table[quantile_columns(target.name)].to_numpy()
+    error = table[target.name].to_numpy() - observed
+    known = {
         "mae": np.abs(error),
         "rmse": error**2,
         "bias": error,
@@ -41,8 +43,9 @@ def losses(table: pd.DataFrame) -> pd.DataFrame:
         "coverage80": (quantiles[:, LOWER] <= observed) & (observed <= quantiles[:, UPPER]),
         "width80": quantiles[:, UPPER] - quantiles[:, LOWER],
     }
-    if "observed_wind_gust" in table and "wind_gust" in table:
-        columns["gust_mae"] = (table.wind_gust - table.observed_wind_gust).abs().to_numpy()
+    columns = {name: known[name] for name in target.scores}
+    if GUST.observed in table and GUST.name in table:
+        columns["gust_mae"] = (table[GUST.name] - table[GUST.observed]).abs().to_numpy()
     if "observed_wind_direction" in table and "wind_direction" in table:
         angle = angle_between(table.wind_direction.to_numpy(), table.observed_wind_direction.to_numpy())
         columns["direction_mae"] = np.where(observed >= CALM, angle, np.nan)

@@ -7,12 +7,12 @@ from typing import ClassVar
 import pandas as pd
 from pydantic import field_validator
 
-from windexp.data.cells import parse_numbers, parse_times
-from windexp.data.delimited import read_delimited, read_text
 from windexp.data.fetched import Fetched
-from windexp.data.files import naming
 from windexp.data.providers.archive import Archive
 from windexp.data.providers.http import Client
+from windexp.data.readers.cells import parse_numbers, parse_times
+from windexp.data.readers.delimited import read_delimited, read_text
+from windexp.data.readers.table_files import naming
 from windexp.data.wind import PER_METRE_PER_SECOND
 from windexp.errors import WindexpError
 from windexp.progress import progress
@@ -83,10 +83,10 @@ class Airport(Fetched):
             raise WindexpError(f"There are no wind reports of {self.station}. Check site.station and site.start.")
 
     def _merge(self, archive: Archive, reports: pd.DataFrame) -> None:
-        own = reports[reports.station.isin([self.station, self.listed_as])].assign(station=self.station)
-        if own.wind_speed.notna().any():
-            archive.merge("stations", own[["station", *POSITION.values()]].tail(1))
-            archive.replace("observations", own.drop(columns=list(POSITION.values())))
+        rows = reports[reports.station.isin([self.station, self.listed_as])].assign(station=self.station)
+        if rows.wind_speed.notna().any():
+            archive.merge("stations", rows[["station", *POSITION.values()]].tail(1))
+            archive.replace("observations", rows.drop(columns=list(POSITION.values())))
 
     def _download(self, archive: Archive) -> None:
         client, today = Client("IEM", self.http, [(1, 1)]), pd.Timestamp.now("UTC").normalize()

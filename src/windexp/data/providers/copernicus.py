@@ -11,7 +11,7 @@ import requests
 from pydantic import BaseModel, ConfigDict, Field
 
 from windexp.data.places import METRES_PER_DEGREE, positions
-from windexp.data.providers.http import Client, Patience, Refused
+from windexp.data.providers.http import Client, Refused, RetryPolicy
 from windexp.errors import WindexpError
 from windexp.progress import progress
 
@@ -47,14 +47,14 @@ class Copernicus(BaseModel):
             corners |= {(south, (west + 180) % 360 - 180) for south, west in product(souths, wests)}
         return sorted(corners)
 
-    def fetch(self, folder: Path, stations: pd.DataFrame, patience: Patience) -> None:
+    def fetch(self, folder: Path, stations: pd.DataFrame, retry_policy: RetryPolicy) -> None:
         wanted = [corner for corner in self.corners(stations) if not (folder / f"{tile_name(*corner)}.tif").exists()]
         if len(wanted) > self.max_tiles:
             raise WindexpError(
                 f"The stations need {len(wanted)} elevation tiles of up to 50 MB. To download so many, set "
                 f"site.copernicus.max_tiles={len(wanted)}; or put a coarser elevation.tif in the site's folder."
             )
-        client, missing = Client("Copernicus", patience), 0
+        client, missing = Client("Copernicus", retry_policy), 0
         for corner in wanted:
             name = tile_name(*corner)
             progress(f"Fetching {name}")
@@ -86,6 +86,6 @@ def _whole_raster(response: requests.Response) -> bytes:
 
 
 def _sea(south: int, west: int) -> bytes:
-    from windexp.data.rasters import geotiff
+    from windexp.data.terrain.rasters import geotiff
 
     return geotiff({"elevation": np.zeros((3600, 3600))}, (west, south, west + 1, south + 1))

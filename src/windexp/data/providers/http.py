@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 Parsed = TypeVar("Parsed")
 
 
-class Patience(BaseModel):
+class RetryPolicy(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     retries: int = Field(5, ge=0, le=12)
@@ -37,10 +37,10 @@ class Client:
     """Messages name the provider and its host, never an address, which may hold a key."""
 
     def __init__(
-        self, provider: str, patience: Patience, limits: Sequence[tuple[float, float]] = (), secret: str = ""
+        self, provider: str, retry_policy: RetryPolicy, limits: Sequence[tuple[float, float]] = (), secret: str = ""
     ) -> None:
         """Each limit is a number of seconds and the cost that may be spent within them."""
-        self.provider, self.patience, self.limits, self.secret = provider, patience, limits, secret
+        self.provider, self.retry_policy, self.limits, self.secret = provider, retry_policy, limits, secret
         self.session, self.spent = requests.Session(), list[tuple[float, float]]()
 
     def get(
@@ -52,11 +52,13 @@ class Client:
         cost: float = 1,
     ) -> Parsed:
         """An answer on which `parse` fails is taken to be broken, and is asked for again."""
-        for attempt in range(self.patience.retries + 1):
+        for attempt in range(self.retry_policy.retries + 1):
             self._keep_within_limits(cost)
-            wait = self.patience.backoff_seconds * 2**attempt
+            wait = self.retry_policy.backoff_seconds * 2**attempt
             try:
-                response = self.session.get(url, params=params, headers=headers, timeout=self.patience.timeout_seconds)
+                response = self.session.get(
+                    url, params=params, headers=headers, timeout=self.retry_policy.timeout_seconds
+                )
                 if response.ok:
                     try:
                         return parse(response)
@@ -74,7 +76,7 @@ class Client:
                 trouble = type(error).__name__
             except (ValueError, KeyError, TypeError, EOFError, OSError):
                 trouble = "an answer that is cut short or malformed"
-            if attempt < self.patience.retries:
+            if attempt < self.retry_policy.retries:
                 log.info(f"{self.provider}: {trouble}. Trying again in {wait:.0f} s.")
                 time.sleep(wait)
         raise WindexpError(

@@ -12,9 +12,9 @@ import requests
 from pydantic import field_validator, model_validator
 
 from windexp.data.fetched import Fetched
-from windexp.data.files import naming
 from windexp.data.providers.archive import Archive
 from windexp.data.providers.http import Client
+from windexp.data.readers.table_files import naming
 from windexp.errors import WindexpError
 from windexp.progress import progress
 
@@ -92,13 +92,13 @@ class MeteoFrance(Fetched):
             )
 
     def _merge(self, archive: Archive, export: pd.DataFrame) -> bool:
-        own = export[export.station == self.station]
-        if own.empty or (own.wind_speed.isna().all() and archive.table("observations") is None):
+        readings = export[export.station == self.station]
+        if readings.empty or (readings.wind_speed.isna().all() and archive.table("observations") is None):
             return False
-        own = own.assign(time=own.time - pd.Timedelta(hours=self.utc_offset_hours or 0))
-        archive.merge("stations", own[["station", *POSITION.values()]].tail(1))
+        readings = readings.assign(time=readings.time - pd.Timedelta(hours=self.utc_offset_hours or 0))
+        archive.merge("stations", readings[["station", *POSITION.values()]].tail(1))
         # The file is the newest word on its whole period, so a value that it now flags as doubtful goes.
-        rows = own[["station", "time", *VARIABLES.values()]]
+        rows = readings[["station", "time", *VARIABLES.values()]]
         archive.replace("observations", rows, lambda stored: stored.time.between(rows.time.min(), rows.time.max()))
         return True
 

@@ -9,11 +9,11 @@ from typing import Any
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
-from windexp.data import previous_runs
 from windexp.data.places import METRES_PER_DEGREE
 from windexp.data.providers.archive import Archive
-from windexp.data.providers.http import Client, Patience, Refused
+from windexp.data.providers.http import Client, Refused, RetryPolicy
 from windexp.data.publication import check_delay, previous_runs_delay
+from windexp.data.readers import previous_runs
 from windexp.errors import WindexpError
 from windexp.progress import progress
 
@@ -61,9 +61,9 @@ class OpenMeteo(BaseModel):
     def asked(self) -> dict[str, Any]:
         return self.model_dump(exclude={"url"})
 
-    def client(self, patience: Patience) -> Client:
+    def client(self, retry_policy: RetryPolicy) -> Client:
         key = os.environ.get("OPEN_METEO_API_KEY", "")
-        return Client("Open-Meteo", patience, () if key else FREE_LIMITS, key)
+        return Client("Open-Meteo", retry_policy, () if key else FREE_LIMITS, key)
 
     def columns(self, model: str, height: float) -> list[str]:
         levels = _for_model(LEVELS, model, (10, 100))

@@ -33,6 +33,10 @@ class LeftOut(BaseModel):
             counts.append(f"{sum(self.runs.values()):,} bad run(s)")
         return f"Left out: {', '.join(counts)}." if counts else ""
 
+    def describe(self) -> str:
+        """The counts, and then the faults behind them."""
+        return " ".join([self.sentence(), *self.notes]).strip()
+
 
 def shortened(notes: list[str]) -> list[str]:
     return (

@@ -5,7 +5,7 @@ import logging
 import warnings
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import lightning
 import numpy as np
@@ -16,12 +16,17 @@ from windexp.errors import WindexpError
 from windexp.models.base import Training
 from windexp.models.neural.batches import Batches
 from windexp.models.quantiles import LEVELS
-
-if TYPE_CHECKING:
-    from windexp.models.networks import Mlp, NetworkPart
+from windexp.models.settings import MlpSettings
 
 Example = tuple[list[Tensor], Tensor]
 SIDE_TARGET_WEIGHT = 0.3
+
+
+class Schedule(NamedTuple):
+    settings: MlpSettings
+    seed: int
+    targets: int  # how many the network has; the first is the main one
+    epoch_rows: int
 
 
 class Epoch:
@@ -45,9 +50,10 @@ def quantile_losses(quantiles: Tensor, residuals: Tensor) -> Tensor:
 
 
 class QuantileRegression(lightning.LightningModule):
-    def __init__(self, network: nn.Module, settings: "Mlp", name: str, training: Training) -> None:
+    def __init__(self, network: nn.Module, schedule: Schedule, name: str, training: Training) -> None:
         super().__init__()
-        self.network, self.settings, self.part, self.report = network, settings, name, training
+        self.network, self.settings, self.part, self.report = network, schedule.settings, name, training
+        self.targets = schedule.targets
         self.averaged = copy.deepcopy(network).requires_grad_(False)
         self.best_loss, self.best_weights = np.inf, self._weights()
         self.losses: dict[str, list[Tensor]] = {"train": [], "validation": []}
@@ -56,7 +62,7 @@ class QuantileRegression(lightning.LightningModule):
         return {name: values.cpu().numpy().copy() for name, values in self.averaged.state_dict().items()}
 
     def _by_target(self, stage: str, quantiles: Tensor, residuals: Tensor) -> Tensor:
-        losses = quantile_losses(quantiles, residuals).reshape(-1, len(self.settings.spreads_))
+        losses = quantile_losses(quantiles, residuals).reshape(-1, self.targets)
         speed_known = ~residuals.reshape(losses.shape)[:, 0].isnan()
         self.losses[stage].append(torch.stack([losses[:, 0].sum().detach(), speed_known.sum()]))
         return losses.mean(dim=0)
@@ -84,43 +90,40 @@ class QuantileRegression(lightning.LightningModule):
             raise WindexpError(f"Training diverged in epoch {epoch}. Lower model.learning_rate.")
         self.report.record(self.part, epoch, train, validation)
         if epoch <= self.settings.min_epochs or np.isnan(validation) or validation < self.best_loss:
-            self.best_loss, self.best_weights, self.report.sizes[self.part] = validation, self._weights(), epoch
-        elif epoch - self.report.sizes[self.part] >= self.settings.patience:
+            self.best_loss, self.best_weights, self.report.iterations[self.part] = validation, self._weights(), epoch
+        elif epoch - self.report.iterations[self.part] >= self.settings.patience:
             self.trainer.should_stop = True
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        # The rate is constant, so a refit that stops at the frozen epoch has followed the same schedule.
+        # The rate is constant, so a refit that stops at the chosen epoch has followed the same schedule.
         return torch.optim.AdamW(
             self.network.parameters(), self.settings.learning_rate, weight_decay=self.settings.weight_decay, fused=True
         )
 
 
 def fit_network(
-    settings: "Mlp",
-    part: "NetworkPart",
+    network: nn.Module,
+    schedule: Schedule,
     train: Batches,
     validation: Batches | None,
-    epoch_rows: int,
     name: str,
     training: Training,
 ) -> dict[str, np.ndarray]:
-    """The averaged weights of the best epoch or, without validation data, of the frozen one."""
+    """The averaged weights of the best epoch or, without validation data, of the one that validation chose."""
+    settings = schedule.settings
     for logger in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(logger).setLevel(logging.ERROR)
     if settings.accelerator == "gpu" and not (torch.cuda.is_available() or torch.backends.mps.is_available()):
         raise WindexpError("This machine has no GPU that torch can use. Set model.accelerator=auto.")
-    torch.manual_seed(settings.seed)
-    network = settings.build(part)
-    settings.prepare(network, train, training)
-    module = QuantileRegression(network, settings, name, training)
-    draws = train.shuffled(np.random.default_rng(settings.seed), settings.batch_size)
-    steps = max(1, epoch_rows // settings.batch_size)
+    module = QuantileRegression(network, schedule, name, training)
+    draws = train.shuffled(np.random.default_rng(schedule.seed), settings.batch_size)
+    steps = max(1, schedule.epoch_rows // settings.batch_size)
     held_out = validation and Epoch(len(validation.in_order()), lambda: map(validation.example, validation.in_order()))
     with warnings.catch_warnings(action="ignore"):
         trainer = lightning.Trainer(
             accelerator=settings.accelerator,
             devices=1,
-            max_epochs=settings.max_epochs if validation else training.sizes[name],
+            max_epochs=settings.max_epochs if validation else training.iterations[name],
             limit_val_batches=None if validation else 0,
             num_sanity_val_steps=0,
             deterministic="warn" if torch.cuda.is_available() else None,

@@ -1,16 +1,13 @@
 """Network architectures. Each returns quantiles [member, row, output, level] that cannot cross."""
 
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from windexp.models.quantiles import LEVELS, MEDIAN, NORMAL_SCORES
-
-if TYPE_CHECKING:
-    from windexp.models.networks import Recurrent
+from windexp.models.settings import RecurrentSettings
 
 HORIZON_EMBEDDING = 8
 
@@ -56,14 +53,14 @@ class DenseEnsemble(nn.Module):
 
 class SequenceNetwork(nn.Module):
     def __init__(
-        self, settings: "Recurrent", width: int, channels: int, horizon_columns: list[int], outputs: int
+        self, settings: RecurrentSettings, width: int, channels: int, horizon_columns: list[int], outputs: int
     ) -> None:
         super().__init__()
         self.horizon_columns, self.neutral = horizon_columns, settings.neutral_sequence
         cell = nn.GRU if settings.cell == "gru" else nn.LSTM
         self.encoder = cell(channels, settings.units, batch_first=True, bidirectional=True)
         encoding, summary = settings.hidden[0], 2 * settings.units
-        self.bulletins = nn.Sequential(nn.Dropout(settings.input_dropout), nn.Linear(width, encoding), nn.SiLU())
+        self.nwp_values = nn.Sequential(nn.Dropout(settings.input_dropout), nn.Linear(width, encoding), nn.SiLU())
         self.horizon = nn.Sequential(nn.Linear(len(horizon_columns) + 1, HORIZON_EMBEDDING), nn.Tanh())
         known = encoding + HORIZON_EMBEDDING
         self.query = nn.Linear(known, summary) if settings.attention else None
@@ -76,7 +73,7 @@ class SequenceNetwork(nn.Module):
         states, final = self.encoder(windows)
         final = final[0] if isinstance(final, tuple) else final
         horizon = self.horizon(functional.pad(x[:, self.horizon_columns], (0, 1), value=1.0))
-        known = torch.cat([self.bulletins(x), horizon], dim=-1)
+        known = torch.cat([self.nwp_values(x), horizon], dim=-1)
         # The summary is the two directions' final states; the last output row would hold the backward one's first.
         parts = [known, torch.cat([final[0], final[1]], dim=-1).index_select(0, window_of_row)]
         if self.query is not None:

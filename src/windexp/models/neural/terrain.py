@@ -1,19 +1,15 @@
 """The terrain network, and the pre-training of its encoder as a masked autoencoder (He et al., 2022)."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from windexp.data.patches import SCALES
+from windexp.data.terrain.patches import SCALES
 from windexp.models.neural.batches import Batches
 from windexp.models.neural.layers import DenseEnsemble, ParallelLinear, dropped
+from windexp.models.settings import TerrainNetworkSettings
 from windexp.samples.relief import RAYS, RINGS, SECTORS, Rays, flattened
-
-if TYPE_CHECKING:
-    from windexp.models.networks import TerrainNetwork
 
 PLACE_UNITS = 16
 PRETRAINING_PATCHES, PRETRAINING_BATCH, PICTURED_PATCHES = 2000, 32, 3
@@ -37,7 +33,9 @@ class RayEncoder(nn.Module):
 class ThreeBranches(nn.Module):
     folding: Tensor
 
-    def __init__(self, settings: "TerrainNetwork", width: int, ray_width: int, place: list[int], outputs: int) -> None:
+    def __init__(
+        self, settings: TerrainNetworkSettings, width: int, ray_width: int, place: list[int], outputs: int
+    ) -> None:
         super().__init__()
         self.settings, members, units = settings, settings.members, settings.hidden[0]
         self.place_columns, self.weather_columns = place, [i for i in range(width) if i not in place]
@@ -64,12 +62,12 @@ class ThreeBranches(nn.Module):
         return self.head(torch.cat([terrain, weather, place], dim=-1))
 
 
-def pretrain(encoder: nn.Module, batches: Batches, settings: "TerrainNetwork") -> np.ndarray:
+def pretrain(encoder: nn.Module, batches: Batches, settings: TerrainNetworkSettings, seed: int) -> np.ndarray:
     """Teach the encoder to fill in masked rays, around random points near the training stations.
 
     Returns the heights of a few patches that it did not learn from: as they are, masked, and rebuilt.
     """
-    rays, scaler, random = batches.surroundings, batches.surroundings_scaler, np.random.default_rng(settings.seed)
+    rays, scaler, random = batches.surroundings, batches.surroundings_scaler, np.random.default_rng(seed)
     assert isinstance(rays, Rays) and scaler is not None
     drawn = rays.relief.shifted_rays(np.unique(rays.station), PRETRAINING_PATCHES + PICTURED_PATCHES, random)
     patches = torch.from_numpy(scaler.apply(flattened(rays.relief.for_network(drawn))))

@@ -1,0 +1,1 @@
+"""What `import windexp` gives: `Site`, `Study`, `load` and the readers."""

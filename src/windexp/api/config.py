@@ -1,0 +1,69 @@
+"""The typed form of the Hydra config. The command line and `Site.from_config` hand its parts to the steps."""
+
+from pathlib import Path
+from typing import Any
+
+from omegaconf import DictConfig, OmegaConf
+from pydantic import Field
+
+from windexp.api.composing import Options, config_errors
+from windexp.errors import WindexpError, validated
+from windexp.models.base import find_class
+from windexp.protocol.site import SiteSettings
+from windexp.protocol.splitting import SplitSettings
+from windexp.samples.horizons import Horizons
+from windexp.selection.jobs import Job, ModelSpec
+from windexp.settings import MAIN_STUDY, Presentation, Question, Settings
+
+COMMON_SITE_KEYS = ("name", "delay_hours", "observation_delay_hours", "exclude", "accept")
+
+
+class Seed(Settings):
+    value: int = Field(ge=0, lt=2**31)
+
+
+class Config(Options):
+    site: SiteSettings
+    split: SplitSettings
+    model: ModelSpec
+    horizon: Horizons
+    seed: Seed
+    baselines: dict[str, ModelSpec]
+    sweep: list[str] = Field(min_length=1)
+    questions: list[Question]
+
+    @classmethod
+    def of(cls, composed: DictConfig, stated_keys: list[str]) -> "Config":
+        """`stated_keys` are those of the overrides."""
+        with config_errors():
+            job_keys = [str(key) for key in composed if key != "hydra"]
+            values: Any = OmegaConf.to_container(
+                OmegaConf.masked_copy(composed, job_keys), resolve=True, throw_on_missing=True
+            )
+        site_keys = [key.removeprefix("site.") for key in stated_keys if key.startswith("site.")]
+        return validated(cls, values | {"site": _site_settings(values["site"], site_keys)})
+
+    @property
+    def job(self) -> Job:
+        return Job(model=self.model.with_settings({}), horizon=self.horizon, seed=self.seed.value)
+
+    @property
+    def presentation(self) -> Presentation:
+        return Presentation(units=self.units, thresholds=self.thresholds)
+
+    def output_folder(self, site: str) -> Path:
+        default = site if self.name == MAIN_STUDY else f"{site}-{self.name}"
+        return (self.output or Path("outputs", default)).expanduser()
+
+
+def _site_settings(section: dict[str, Any], stated_keys: list[str]) -> SiteSettings:
+    if "_target_" not in section:
+        raise WindexpError(
+            "The site's file names no source. Start it with `defaults: [files, _self_]`, or set _target_."
+        )
+    of_source = {key: value for key, value in section.items() if key not in (*COMMON_SITE_KEYS, "_target_")}
+    common = {key: section[key] for key in COMMON_SITE_KEYS if section.get(key) is not None}
+    source = validated(find_class(section["_target_"]), of_source, "site")
+    site = validated(SiteSettings, common | {"source": source, "stated_keys": stated_keys}, "site")
+    site.name  # noqa: B018  (raises if the source gives none)
+    return site

@@ -1,0 +1,112 @@
+"""Reading a site's files into data frames, and taking such frames back in."""
+
+import logging
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from windexp.data.omissions import Omission
+from windexp.data.readers.layout import Layout
+from windexp.data.readers.table_files import find_files, labelled, read_table
+from windexp.data.tables import KEYS, check_table
+from windexp.errors import WindexpError, validated
+
+log = logging.getLogger(__name__)
+
+LAYOUT = "windexp.layout"  # in a frame's `attrs`: how it was read
+OMISSIONS = "windexp.omissions"  # and what that left out
+NO_STATION = ""
+
+Table: TypeAlias = pd.DataFrame | str | Path
+
+
+def read_observations(source: Table, **settings: Any) -> pd.DataFrame:
+    """Read observations into windexp's columns and units, with times in UTC.
+
+    Parameters
+    ----------
+    source
+        A CSV or Parquet file, a pattern such as ``logger-*.csv``, or a data frame as the file has it.
+    **settings
+        Those of ``site.observations``: ``columns``, ``units``, ``timezone``, ``date_order`` and ``missing``.
+
+    Examples
+    --------
+    >>> logger = pd.DataFrame({"Stamp": ["2025-01-31 14:00"], "WS80": [36.0]})
+    >>> columns = {"time": "Stamp", "wind_speed": "WS80"}
+    >>> windexp.read_observations(logger, columns=columns, units="km/h", timezone="UTC+1")
+                           time  wind_speed
+    0 2025-01-31 13:00:00+00:00        10.0
+    """
+    return _read("observations", source, settings, None)
+
+
+def read_forecasts(
+    source: Table, stations: pd.DataFrame | None = None, height: float | None = None, **settings: Any
+) -> pd.DataFrame:
+    """Read archived forecasts into windexp's columns and units, with times in UTC.
+
+    Parameters
+    ----------
+    source
+        A CSV or Parquet file, an export of Open-Meteo's previous runs, a pattern, or a data frame as the file has it.
+    stations
+        The stations table. A file without a station column is taken to be for its one station.
+    height
+        Of the sensor in metres, which chooses the wind level of an export. By default that of the stations.
+    **settings
+        Those of ``site.forecasts``: as for `read_observations`, and ``model`` for a file that names none.
+
+    Examples
+    --------
+    >>> runs = pd.DataFrame({"init_time": ["2025-01-31 00:00"], "lead_hours": [24], "wind_speed": [7.5]})
+    >>> windexp.read_forecasts(runs, model="gfs").valid_time[0]
+    Timestamp('2025-02-01 00:00:00+0000', tz='UTC')
+    """
+    if height is None and stations is not None and "height" in stations:
+        height = stations.height.max()
+    table = _read("forecasts", source, settings, height)
+    if stations is not None and "station" not in table:
+        if len(stations) != 1:
+            raise WindexpError(
+                "The forecasts have no station column. Add it, or give only the station that they are for."
+            )
+        table.insert(0, "station", str(stations.station.iloc[0]))
+    return table
+
+
+def _read(name: str, source: Table, settings: dict[str, Any], height: float | None) -> pd.DataFrame:
+    layout, omissions = validated(Layout, settings), list[Omission]()
+    table = in_our_form(name, source, layout, height, omissions)
+    has_stations = "station" in table
+    table = check_table(name, table if has_stations else table.assign(station=NO_STATION), omissions)
+    for omission in omissions:
+        log.warning(omission)
+    table = table if has_stations else table.drop(columns="station")
+    table.attrs[LAYOUT] = layout.model_dump(exclude_defaults=True)
+    table.attrs[OMISSIONS] = omissions
+    return table
+
+
+def in_our_form(
+    name: str, source: Table, layout: Layout, height: float | None, omissions: list[Omission]
+) -> pd.DataFrame:
+    """A file or a frame as the layout reads it. It has yet to meet the contract of the table with this name."""
+    if isinstance(source, str | Path):
+        if not find_files(Path.cwd(), name, str(source)):
+            raise WindexpError(f"There is no file {source}. Correct the path of the {name}.")
+        return read_table(Path.cwd(), name, layout.model_copy(update={"file": str(source)}), height, omissions)
+    if not isinstance(source, pd.DataFrame):
+        raise WindexpError(f"The {name} are a {type(source).__name__}. Give a data frame or the path of a file.")
+    omissions += [Omission(*omission) for omission in source.attrs.get(OMISSIONS, [])]
+    skipped: list[Omission] = []
+    table = layout.apply(name, labelled(source), skipped)
+    table.attrs = {}
+    omissions += [omission._replace(subject=f"The {name} table") for omission in skipped]
+    return table.assign(model=layout.model) if layout.model and "model" in KEYS[name] else table
+
+
+def layout_of(source: Table) -> Layout | None:
+    """How a reader made this frame, if one did."""
+    return Layout(**source.attrs[LAYOUT]) if isinstance(source, pd.DataFrame) and LAYOUT in source.attrs else None

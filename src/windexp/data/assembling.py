@@ -1,0 +1,39 @@
+"""Making a site's three tables from those that the user has."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from windexp.data.omissions import Omission
+from windexp.data.tables import Tables
+from windexp.errors import WindexpError
+
+
+def assembled(
+    observations: pd.DataFrame,
+    forecasts: pd.DataFrame,
+    stations: pd.DataFrame | None,
+    site_name: str,
+    omissions: Sequence[Omission],
+    station: str | None = None,
+    height: float | None = None,
+) -> Tables:
+    """A table without a station column is for `station`, for the one that the others name, or else for the site."""
+    given = [table for table in (stations, observations, forecasts) if table is not None]
+    if unnamed := [table for table in given if "station" not in table]:
+        station = station or _only_station(given) or site_name
+        for table in unnamed:
+            table["station"] = station
+    if stations is None:
+        stations = pd.DataFrame({"station": pd.concat([observations.station, forecasts.station]).dropna().unique()})
+    return Tables.checked(observations, forecasts, stations.assign(height=height) if height else stations, omissions)
+
+
+def _only_station(tables: list[pd.DataFrame]) -> str | None:
+    named = {str(name) for table in tables if "station" in table for name in table.station.dropna().unique()}
+    if len(named) > 1:
+        raise WindexpError(
+            f"One table lacks the column station, and the others name {len(named)} stations. "
+            "Add the column, or say with site.station which one it is for."
+        )
+    return min(named, default=None)

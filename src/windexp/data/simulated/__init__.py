@@ -1,0 +1,1 @@
+"""Simulated sites, for the demo and the tests."""

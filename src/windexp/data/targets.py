@@ -1,0 +1,51 @@
+"""What is forecast. Everything that trains, scores or shows a forecast reads its target's description."""
+
+from collections.abc import Container
+from dataclasses import dataclass
+
+from windexp.data.wind import COMPONENTS
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str  # its column in the observations and in the predictions table
+    title: str
+    unit: str
+    bounds: tuple[float, float]
+    first_guess: str  # the column of the forecasts that gives the raw forecast
+    least_band: float  # the narrowest 80% band that calibration reckons with
+    scores: tuple[str, ...] = ("mae", "rmse", "bias", "crps", "coverage80", "width80")
+    companions: tuple[str, ...] = ()  # forecast beside it, where the site observes them
+
+    @property
+    def observed(self) -> str:
+        """The column of what was observed, beside predictions."""
+        return f"observed_{self.name}"
+
+    @property
+    def raw(self) -> str:
+        """The column of the raw forecast, beside predictions."""
+        return f"raw_{self.name}"
+
+    def quantile(self, percent: int) -> str:
+        return f"{self.name}_q{percent:02d}"
+
+
+GUST = Target("wind_gust", "Gust", "m/s", (0, float("inf")), first_guess="wind_gust", least_band=0.2)
+WIND_SPEED = Target(
+    "wind_speed",
+    "Wind speed",
+    "m/s",
+    (0, float("inf")),
+    first_guess="wind_speed",
+    least_band=0.2,
+    companions=(GUST.name, *COMPONENTS),
+)
+# What a study can be for, and all that is forecast with quantiles.
+MAIN_TARGETS = {target.name: target for target in (WIND_SPEED,)}
+WITH_QUANTILES = MAIN_TARGETS | {GUST.name: GUST}
+
+
+def main_target(columns: Container[str]) -> Target:
+    """Of a predictions table, or of a mapping by target."""
+    return next(target for name, target in MAIN_TARGETS.items() if name in columns)

@@ -1,0 +1,1 @@
+"""From elevation rasters to the patches around a place."""

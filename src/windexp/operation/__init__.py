@@ -1,0 +1,1 @@
+"""Forecast, verify, promote, downscale and explain, with a registered model."""

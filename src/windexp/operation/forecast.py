@@ -1,0 +1,192 @@
+"""A forecast from a registered version and a site's tables."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import pandas as pd
+
+from windexp.data.hours import HOUR, hour_of
+from windexp.data.places import named
+from windexp.data.quality.assessment import QualityRules, assess
+from windexp.data.quality.left_out import LeftOut
+from windexp.data.tables import Tables
+from windexp.data.targets import main_target
+from windexp.errors import WindexpError
+from windexp.models.methods import RAW, SELECTED
+from windexp.protocol.records import SiteRecords
+from windexp.protocol.site import SiteSettings
+from windexp.report import words
+from windexp.report.display import Displayed
+from windexp.report.files import as_csv, as_json, in_units, write_files
+from windexp.serving.input_checks import quality_notes
+from windexp.serving.predictions import KEYS, with_probabilities
+from windexp.serving.predictor import Forecasts
+from windexp.serving.request import refuse_times_without_zone
+from windexp.settings import Presentation
+from windexp.tracking.forecast_log import ForecastLog
+from windexp.tracking.loading import LoadedModel
+from windexp.tracking.registry import Version
+from windexp.verification.comparison import records as as_records
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, repr=False)
+class IssuedForecast(Displayed):
+    version: Version
+    predictions: pd.DataFrame  # in m/s
+    missing: list[str]  # what was missing or left out of the inputs
+    left_out: LeftOut
+    presentation: Presentation
+    credits: tuple[str, ...]
+
+    def write(self, folder: str | Path) -> list[Path]:
+        """`forecast.csv`, `.json` and `.png`."""
+        from windexp.report.canvas import Canvas, png, styled
+        from windexp.report.series import fan
+
+        units, simulated = self.presentation.units, bool(self.predictions.simulated.any())
+        rows = in_units(self.predictions, units)
+        record = {
+            "format": 1,
+            "model": self.version.name,
+            "version": self.version.number,
+            "issue_time": rows.issue_time.iloc[0],
+            "units": units,
+            "simulated": simulated,
+            "missing": self.missing,
+            "left_out": self.left_out.model_dump(),
+            "credits": self.credits,
+            "predictions": as_records(rows.drop(columns=["units", "simulated"])),
+        }
+        canvas = Canvas(units, words.labels(simulated), main_target(rows))
+        footnote = " ".join([*self.missing[:2], *self.credits])
+        with styled():
+            picture = png(fan(canvas, self.predictions, str(self.version), self.presentation.thresholds, footnote))
+        return write_files(
+            folder, {"forecast.csv": as_csv(rows), "forecast.json": as_json(record), "forecast.png": picture}
+        )
+
+    def _summary(self) -> tuple[list[str], pd.DataFrame]:
+        table, target = self.predictions, main_target(self.predictions)
+        title = f"{self.version}, issued {table.issue_time.iloc[0]:%Y-%m-%d %H:%M} UTC, in {target.unit}."
+        columns = ["station", "valid_time", "horizon", target.name, target.quantile(10), target.quantile(90)]
+        return [title, *self.missing], table.loc[table.scored, columns]
+
+
+def issue_hour(time: str | datetime, local_timezone: str | None) -> pd.Timestamp:
+    """In UTC, rounded down."""
+    try:
+        stamp = pd.Timestamp(time)
+    except (ValueError, TypeError):
+        raise WindexpError(f"The issue_time {time!r} cannot be read. Write it as 2025-01-31T06:00Z.") from None
+    refuse_times_without_zone(pd.Series([stamp], name="issue_time"), local_timezone)
+    return (stamp.tz_convert("UTC") if stamp.tz else stamp.tz_localize("UTC")).floor("h")
+
+
+def current_inputs(
+    site: SiteSettings, delay_hours: float, asked_time: str | datetime | None
+) -> tuple[Tables, pd.Timestamp, list[str]]:
+    """The site's data and the issue time; and what went wrong in updating and reading the data, if anything."""
+    source = site.source
+    issue_time = issue_hour(asked_time, source.local_timezone) if asked_time else source.now().floor("h")
+    if issue_time > pd.Timestamp.now("UTC") and not source.simulated:
+        raise WindexpError(
+            f"The issue time {issue_time:%Y-%m-%d %H:%M} UTC has not come yet. Leave issue_time out for now."
+        )
+    faults = [] if asked_time else site.try_to_fetch(delay_hours)
+    tables = site.read()
+    return tables, issue_time, faults + reading_notes(tables)
+
+
+def reading_notes(tables: Tables) -> list[str]:
+    """Without the impossible values, which are as a rule a logger's marks for a gap."""
+    return [str(omission) for omission in tables.omissions if omission.kind != "impossible"]
+
+
+def issue(
+    site: SiteSettings,
+    records: SiteRecords,
+    version: Version,
+    model: LoadedModel,
+    asked_time: str | datetime | None,
+    horizons: Sequence[int],
+    presentation: Presentation,
+) -> IssuedForecast:
+    """Forecast every hour that the model serves, which has to include the `horizons`, and add that to the log."""
+    if beyond := set(horizons) - set(model.horizons):
+        raise WindexpError(f"{version} has no +{min(beyond)} h. Leave the horizon out, or run a study with it.")
+    tables, issue_time, faults = current_inputs(site, model.delay_hours, asked_time)
+    methods = [method for method in (SELECTED, RAW) if method in model.methods]
+    forecasts = forecast(records, version, model, tables, site.rules, issue_time, model.horizons, methods)
+    table, missing = forecasts.predictions[SELECTED], forecasts.notes + faults
+    for note in missing:
+        log.warning(note)
+    target, raw = main_target(table), forecasts.predictions.get(RAW, table.head(0))
+    logged = table.merge(raw[[*KEYS, target.name]].rename(columns={target.name: target.raw}), how="left")
+    logged["out_of_sample"] = hour_of(issue_time) >= model.fitted_until
+    ForecastLog(records.store, records.site).add(logged, version, live=not asked_time, missing=missing)
+    table = with_probabilities(table, presentation.thresholds, presentation.units)
+    return IssuedForecast(version, table, missing, forecasts.left_out, presentation, site.source.credits)
+
+
+def forecast(
+    records: SiteRecords,
+    version: Version,
+    model: LoadedModel,
+    tables: Tables,
+    rules: QualityRules,
+    issue_time: pd.Timestamp,
+    horizons: Sequence[int],
+    methods: Sequence[str],
+) -> Forecasts:
+    """At each of the model's stations. The notes name all that has no forecast."""
+    issues = pd.DataFrame(model.stations)[["station"]].assign(issue_time=issue_time)
+    if not issues.station.isin(tables.stations.station).any():
+        raise WindexpError(
+            f"{version} is for {', '.join(issues.station[:3])}, which this data lacks. Give `forecast` the "
+            "site of its study."
+        )
+    trusted, notes, left_out = (
+        (tables, [], None) if model.judges_its_inputs else _judged(records, version, model, tables, rules, issue_time)
+    )
+    try:
+        result = model.forecast(trusted, rules, issues, horizons, methods)
+    except WindexpError as error:
+        raise WindexpError(" ".join([*notes, str(error)])) from None
+    notes += result.notes
+    if unknown := sorted(set(tables.forecasts.station.unique()) - set(issues.station)):
+        notes.append(f"{version} was not trained for {named(pd.Series(unknown))}: no forecast there until you retrain.")
+    if lacking := sorted(set(issues.station) - set(result.predictions[SELECTED].station)):
+        notes.append(
+            f"There is no forecast for {named(pd.Series(lacking))}: no trusted run reaches past the issue time."
+        )
+    if unreached := len(issues) * len(horizons) - len(result.predictions[SELECTED]):
+        notes.append(f"No published run reaches {unreached} of the hours, which are left out.")
+    return result._replace(notes=notes, left_out=left_out or result.left_out)
+
+
+def _judged(
+    records: SiteRecords,
+    version: Version,
+    model: LoadedModel,
+    tables: Tables,
+    rules: QualityRules,
+    issue_time: pd.Timestamp,
+) -> tuple[Tables, list[str], LeftOut | None]:
+    """The quality step for a version of format 1, which has none of its own.
+
+    Its inputs change only when they have a clear fault, so that on sound data it forecasts as it always has.
+    """
+    selection, split = records.selection(version), records.split_of(version).split
+    delays = selection.delay_hours, selection.observation_delay_hours
+    recent = tables.between(issue_time - model.history_hours * HOUR, issue_time)
+    quality = assess(recent, records.quality_rules(version, rules), *delays, split.reads_observations)
+    if not quality.has_clear_fault(recent):
+        return tables, [], None
+    trusted = quality.trusted_tables(recent, hour_of(issue_time - selection.observation_delay_hours * HOUR))
+    left_out = LeftOut.of(quality, tables.stations.station, 0, hour_of(issue_time) + 1)
+    return trusted, quality_notes(quality, issue_time, *delays), left_out

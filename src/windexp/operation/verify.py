@@ -1,0 +1,163 @@
+"""Score the forecasts that were issued against the observations that have since arrived."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from windexp.data.hours import hour_of, hourly_observations, to_times
+from windexp.data.quality.assessment import Quality, assess
+from windexp.data.quality.left_out import LeftOut
+from windexp.data.tables import Tables
+from windexp.data.targets import main_target
+from windexp.errors import WindexpError
+from windexp.models.methods import CHAMPION, RAW, SELECTED
+from windexp.protocol.openings import tests_and_openers
+from windexp.protocol.records import SiteRecords
+from windexp.protocol.site import SiteSettings
+from windexp.report import words
+from windexp.report.display import Displayed
+from windexp.report.files import as_json, write_files
+from windexp.selection.record import SelectionRecord
+from windexp.settings import Units, VerifySettings
+from windexp.tracking import formats
+from windexp.tracking.entries import Verified
+from windexp.tracking.forecast_log import ForecastLog
+from windexp.tracking.registry import Version
+from windexp.verification.comparison import Comparison
+from windexp.verification.comparison import records as as_records
+from windexp.verification.monitoring import RecentSkill, by_period, failing_sensors, recent_skill, summary
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, repr=False)
+class Verification(Displayed):
+    champion: SelectionRecord
+    start: pd.Timestamp
+    end: pd.Timestamp
+    forecasts: int  # how many were scored
+    replayed: int
+    expected_gain: float
+    recent: RecentSkill | None  # none with under a week of the champion's forecasts
+    alarms: list[str]
+    left_out: LeftOut
+    scores: pd.DataFrame  # by version and horizon
+    over_time: pd.DataFrame
+    units: Units  # of the chart
+
+    def write(self, folder: str | Path) -> list[Path]:
+        """`verify.json` and `verify.png`."""
+        from windexp.report.canvas import Canvas, png, styled
+        from windexp.report.series import monitoring
+
+        over_time = self.over_time.set_axis(self.over_time.index.strftime("%Y-%m-%d")).reset_index(names="start")
+        record = {
+            "format": 1,
+            "site": self.champion.site,
+            "simulated": self.champion.simulated,
+            "units": main_target(self.champion.targets).unit,
+            "start": self.start.isoformat(),
+            "end": self.end.isoformat(),
+            "forecasts": self.forecasts,
+            "replayed": self.replayed,
+            "expected_gain": self.expected_gain,
+            "recent": self.recent.stored() if self.recent else None,
+            "alarms": self.alarms,
+            "left_out": self.left_out.model_dump(),
+            "scores": as_records(self.scores),
+            "over_time": as_records(over_time),
+        }
+        with styled():
+            chart = png(
+                monitoring(
+                    Canvas(self.units, words.labels(self.champion.simulated)), self.over_time, self.expected_gain
+                )
+            )
+        return write_files(folder, {"verify.json": as_json(record), "verify.png": chart})
+
+    def _summary(self) -> tuple[list[str], pd.DataFrame]:
+        title = f"{self.forecasts} forecasts ({self.replayed} replayed), {self.start:%Y-%m-%d} to {self.end:%Y-%m-%d}."
+        return [title, *(self.alarms or ["No alarm."]), *self.left_out.notes], self.scores
+
+
+def verify(site: SiteSettings, records: SiteRecords, settings: VerifySettings, units: Units) -> Verification:
+    champion = records.registry.get(CHAMPION)
+    issued, selection = ForecastLog(records.store, site.name).read(settings.days), records.selection(champion)
+    if issued is None:
+        raise WindexpError(f"No forecast has been issued for {site.name}. Run `windexp forecast` first.")
+    if (issued := issued[issued.out_of_sample]).empty:
+        raise WindexpError("Every issued forecast is of a time that its model learned from. Issue later ones.")
+    for fault in site.try_to_fetch(selection.delay_hours):
+        log.warning(fault)
+    tables, delays = site.read(), (selection.delay_hours, selection.observation_delay_hours)
+    quality = assess(tables, records.quality_rules(champion, site.rules), *delays, reads_observations=True)
+    alarms = failing_sensors(quality, issued, settings.recent_days, selection.observation_delay_hours)
+
+    table = _with_observations(issued, tables, quality)
+    if table.empty and not alarms:
+        raise WindexpError(
+            "No issued forecast has an observation to be scored on yet. Verify again when more has arrived."
+        )
+    table = _without_closed_tests(records, table)
+    if table.empty and not alarms:
+        raise WindexpError("No issued forecast is left to score. Issue some after the test period, or evaluate it.")
+    left_out = LeftOut.of(
+        quality, issued.station.unique(), hour_of(issued.valid_time.min()), hour_of(issued.valid_time.max()) + 1
+    )
+    for note in (*left_out.notes, *map(str, tables.omissions)):
+        log.warning(note)
+
+    days = (table if len(table) else issued).valid_time.dt.floor("D")
+    start, end = days.min(), days.max() + pd.Timedelta(days=1)
+    if len(table):
+        records.ledger.append_once(Verified(stations=sorted(table.station.unique()), start=start, end=end))
+    expected_gain = _expected_gain(records, champion)
+    recent = recent_skill(table[table.identity == champion.identity], settings.recent_days)
+    return Verification(
+        champion=selection,
+        start=start,
+        end=end,
+        forecasts=table.issue_time.nunique(),
+        replayed=table.issue_time[~table.live].nunique(),
+        expected_gain=expected_gain,
+        recent=recent,
+        alarms=alarms + (recent.alarms(expected_gain, settings.tolerance) if recent else []),
+        left_out=left_out,
+        scores=summary(table[table.scored], ["version", "horizon"]).reset_index(),
+        over_time=by_period(table),
+        units=units,
+    )
+
+
+def _with_observations(issued: pd.DataFrame, tables: Tables, quality: Quality) -> pd.DataFrame:
+    """The issued forecasts that have a trusted observation."""
+    target = main_target(issued)
+    hourly = hourly_observations(tables.observations[["station", "time", target.name]])
+    hourly = hourly.merge(quality.faulty_readings(), how="left").assign(
+        valid_time=lambda rows: to_times(rows.epoch_hour)
+    )
+    # The newest hour of a ten-minute logger may still be filling.
+    trusted = hourly[hourly.kind.isna() & (hourly.valid_time <= tables.observations.time.max())]
+    observed = trusted[["station", "valid_time", target.name]].rename(columns={target.name: target.observed})
+    return issued.merge(observed).dropna(subset=[target.observed, target.raw])
+
+
+def _without_closed_tests(records: SiteRecords, table: pd.DataFrame) -> pd.DataFrame:
+    for span, openers in tests_and_openers(records.ledger.entries()):
+        inside = table.station.isin(span.stations) & table.valid_time.between(span.start, span.end, inclusive="left")
+        # Replaying an opened test with another version would be a second look at it.
+        if (hidden := inside & ~table.identity.isin(openers) & ~(table.live & bool(openers))).any():
+            log.info(
+                f"{hidden.sum()} targets lie in a test period that has not been opened for their version, and "
+                "are left out."
+            )
+            table = table[~hidden]
+    return table
+
+
+def _expected_gain(records: SiteRecords, version: Version) -> float:
+    """The champion's gain over the raw forecast on its test or, if it has had none, on validation."""
+    table = records.runs().read_table(records.evaluation_run(version) or version.run_id, formats.COMPARISON)
+    return Comparison(table).gain(SELECTED, RAW, "mae").gain if (table.method == RAW).any() else 0.0

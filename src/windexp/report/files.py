@@ -1,0 +1,60 @@
+"""Writing results to a folder: all of their files, or none."""
+
+import json
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+from pydantic import BaseModel
+
+from windexp.data.wind import PER_METRE_PER_SECOND
+from windexp.errors import check_writable
+
+
+def check_output(folder: Path) -> None:
+    check_writable(folder, "Set output to a folder that you can write to")
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """A scratch folder whose files move into `folder` once all are written."""
+    check_output(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
+        yield Path(scratch)
+        for file in Path(scratch).iterdir():
+            file.replace(folder / file.name)
+
+
+def write_files(folder: str | Path, contents: Mapping[str, str | bytes]) -> list[Path]:
+    folder = Path(folder).expanduser()
+    with staged(folder) as scratch:
+        for name, content in contents.items():
+            (scratch / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return [folder / name for name in contents]
+
+
+def as_json(value: object) -> str:
+    plain = value.model_dump(mode="json") if isinstance(value, BaseModel) else value
+    return json.dumps(plain, indent=2, allow_nan=False) + "\n"
+
+
+def write_json(file: Path, value: object) -> None:
+    file.write_text(as_json(value), encoding="utf-8")
+
+
+def in_units(predictions: pd.DataFrame, units: str) -> pd.DataFrame:
+    """A predictions table for people to read."""
+    speeds = predictions.filter(regex="^wind_(speed|gust|east|north)") * PER_METRE_PER_SECOND[units]
+    times = {name: predictions[name].dt.strftime("%Y-%m-%dT%H:%M:%SZ") for name in ("issue_time", "valid_time")}
+    return predictions.assign(**speeds, **times, units=units).round(6)
+
+
+def as_csv(rows: pd.DataFrame) -> str:
+    """A spreadsheet would run a name that starts like a formula."""
+    names = {
+        name: rows[name].str.replace(r"^([=+@\t\r-])", r"'\1", regex=True) for name in rows.filter(regex="station$")
+    }
+    return rows.assign(**names).to_csv(index=False)

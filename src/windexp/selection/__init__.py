@@ -1,0 +1,1 @@
+"""Fit, rank, blend, refit and calibrate. Nothing here knows the store."""

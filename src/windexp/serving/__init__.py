@@ -1,0 +1,1 @@
+"""The predictor that is registered: its request, its calibration and its checks."""

@@ -1,0 +1,87 @@
+"""The frozen settings of each step, with their defaults. The API and the Hydra config both take them from here."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat
+
+Units = Literal["m/s", "km/h", "knots", "mph"]
+Metric = Literal["mae", "crps", "rmse"]
+
+MAIN_STUDY = "main"
+
+
+def slug(name: str) -> str:
+    """A name that is safe in a path, a model URI and a query."""
+    if not (safe := re.sub(r"[^\w.-]+", "-", name).strip("-.")):
+        raise ValueError("needs a letter or a digit")
+    return safe
+
+
+Name = Annotated[str, Field(max_length=100), AfterValidator(slug)]
+Text = Annotated[str, Field(max_length=1000), AfterValidator(str.strip)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+class Presentation(Settings):
+    units: Units = Field(default="m/s", description="Of reports and thresholds: m/s, km/h, knots or mph")
+    thresholds: list[PositiveFloat] = Field(
+        default=[], max_length=10, description="Speeds whose probability of being exceeded is forecast and scored"
+    )
+
+
+class SelectionSettings(Settings):
+    metric: Metric = Field(default="mae", description="What ranks the candidates: mae, crps or rmse")
+    blends: bool = Field(default=True, description="Also rank equal blends of the best models")
+
+
+class CalibrationSettings(Settings):
+    adaptive: bool = Field(default=True, description="Let the bands follow recent errors")
+    window_days: int = Field(default=45, ge=7, le=365, description="How far back those errors reach")
+
+    @property
+    def window_hours(self) -> int:
+        return 24 * self.window_days if self.adaptive else 0
+
+
+class TuneSettings(Settings):
+    trials: int = Field(default=20, gt=0, description="In all, counting those of earlier calls")
+    minutes: PositiveFloat | None = Field(default=None, description="A limit for this call")
+
+
+class BacktestSettings(Settings):
+    folds: int = Field(default=3, ge=1, le=24, description="How many earlier origins")
+
+
+class VerifySettings(Settings):
+    days: int = Field(default=365, gt=0, description="How much of the log is scored")
+    recent_days: int = Field(default=30, gt=0, description="In which a drop is looked for")
+    tolerance: float = Field(default=0.08, ge=0, lt=1, description="How far gain or coverage may lie below the promise")
+
+
+class ExplainSettings(Settings):
+    models: list[str] = Field(default=[], description="By default the selected one and every learned family")
+    samples: int = Field(default=2000, ge=50, le=50_000, description="On which the inputs are removed")
+    station: str | None = Field(default=None, description="Of the one forecast that is added up")
+    horizon: int | None = Field(default=None, gt=0, description="Of that forecast")
+
+
+class DownscaleSettings(Settings):
+    points: Path | None = Field(default=None, description="A table with latitude and longitude")
+    bbox: tuple[float, float, float, float] | None = Field(default=None, description="Or [west,south,east,north]")
+    cell_metres: PositiveFloat | None = Field(default=None, description="Of the box; by default 100 cells across")
+    height: PositiveFloat | None = Field(default=None, description="In metres; by default that of most sensors")
+    max_distance_km: float = Field(default=25, gt=0, description="From the nearest station that has forecasts")
+
+
+class Question(Settings):
+    """Does a method beat another? A report answers it wherever both are in the comparison set."""
+
+    text: str
+    methods: list[str]
+    against: str
+    horizons: list[int] | None = None

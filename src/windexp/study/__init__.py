@@ -1,0 +1,1 @@
+"""Train, tune, select, evaluate and backtest, tracked in the store."""

@@ -1,0 +1,145 @@
+"""One job as one MLflow run."""
+
+import logging
+import re
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from omegaconf import OmegaConf
+from pydantic import BaseModel, ConfigDict
+
+from windexp.errors import WindexpError
+from windexp.models.base import CurvePoint
+from windexp.samples.dataset import observed_table
+from windexp.selection.fitting import Fit, Watcher, fit_job
+from windexp.selection.jobs import Job
+from windexp.study.preparation import StudyData
+from windexp.tracking import formats
+from windexp.tracking.bundle import training_fingerprint
+from windexp.tracking.runs import StoredRun
+from windexp.tracking.store import STORE_FAULTS, without_secrets
+from windexp.verification.scores import score
+
+log = logging.getLogger(__name__)
+
+
+class FitRecord(BaseModel):
+    """A run's `fit.json`."""
+
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+    format: int = 2
+    job: Job
+    iterations: dict[str, int] = {}
+    inputs: dict[str, list[str]] = {}
+    curve: list[CurvePoint]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    job: Job
+    run: StoredRun | None  # none if the job failed
+    summary: str
+
+    def report(self) -> "Outcome":
+        log.log(logging.INFO if self.run else logging.ERROR, self.summary)
+        return self
+
+
+def job_tags(study: StudyData, job: Job) -> dict[str, Any]:
+    """What makes two runs the same."""
+    code = training_fingerprint(job.model.forecaster_class)
+    return study.tags | {"config": job.config_key, "code": code, "seed": job.seed}
+
+
+def train(study: StudyData, job: Job, rerun: bool = False) -> Outcome:
+    """The job's finished run: the stored one if nothing has changed, or else a new one."""
+    started = time.perf_counter()
+    stored = None if rerun else study.runs.newest_finished(kind="train", **job_tags(study, job))
+    run = stored or run_job(study, job, job.name, {"kind": "train"})
+    when = "finished earlier" if stored else f"{time.perf_counter() - started:.1f} s"
+    errors = " / ".join(f"{run.metrics[f'val_mae_{hours}h']:.3f}" for hours in job.horizon.hours)
+    return Outcome(job, run, f"{job.name}: validation MAE {errors} {study.dataset.target.unit} ({when})")
+
+
+def try_to_train(study: StudyData, job: Job, rerun: bool) -> Outcome:
+    """A fault of the store ends the sweep. Any other ends only its job."""
+    try:
+        return train(study, job, rerun)
+    except (*STORE_FAULTS, PermissionError):
+        raise
+    except Exception as error:
+        cause = error if isinstance(error, WindexpError) else f"{type(error).__name__}: {error}"
+        return Outcome(job, None, without_secrets(f"{job.name} failed: {cause}"))
+
+
+def run_job(study: StudyData, job: Job, name: str, tags: Mapping[str, str], watch: Watcher | None = None) -> StoredRun:
+    runs, simulated = study.runs, study.site.source.simulated
+    with runs.start(name, job_tags(study, job) | dict(tags), _params(study, job)) as run_id:
+        with runs.store.upload(run_id) as folder:
+            OmegaConf.save(_resolved_config(study, job), folder / "config.yaml")
+        fit = fit_job(study.dataset, job, watch)
+        observed = observed_table(study.dataset.samples("validation", job.horizon.hours))
+        scores = score(fit.validation.merge(observed), ["horizon"])
+        runs.log_metrics(run_id, [*score_metrics("val", scores), *_curve_metrics(fit.curve, study.dataset.target.name)])
+        with runs.store.upload(run_id) as folder:
+            fit.validation.assign(simulated=simulated).to_parquet(folder / formats.VALIDATION_PREDICTIONS)
+            record = FitRecord(job=job, iterations=fit.iterations, inputs=fit.inputs, curve=fit.curve)
+            (folder / formats.FIT).write_text(record.model_dump_json(), encoding="utf-8")
+            if fit.reconstruction is not None:
+                from windexp.report.maps import reconstruction_png
+
+                (folder / "reconstruction.png").write_bytes(reconstruction_png(fit.reconstruction, simulated))
+    return runs.get(run_id)
+
+
+def read_fit(study: StudyData, run: StoredRun) -> tuple[Job, Fit] | None:
+    """None if other code trained the run. Raises if its model's class cannot be imported."""
+    record = study.runs.read(run.id, formats.FIT, FitRecord)
+    if run.tags["code"] != training_fingerprint(record.job.model.forecaster_class):
+        return None
+    validation = study.runs.read_table(run.id, formats.VALIDATION_PREDICTIONS)
+    return record.job, Fit(record.iterations, record.inputs, record.curve, validation)
+
+
+def score_metrics(prefix: str, scores: pd.DataFrame) -> Iterator[tuple[str, float, int]]:
+    """`val_mae_24h` for each horizon, and `val_mae` for their mean."""
+    for name, values in scores.set_index("horizon").select_dtypes("number").items():
+        yield from ((f"{prefix}_{name}_{horizon}h", value, 0) for horizon, value in values.items())
+        yield f"{prefix}_{name}", values.mean(), 0
+
+
+def _curve_metrics(curve: list[CurvePoint], target: str) -> Iterator[tuple[str, float, int]]:
+    for point in curve:
+        # The main curve of a one-part model has the same name in every family.
+        part = re.sub(rf"^/all|/{target}$", "", f"/{point.part}").replace("/", "_")
+        yield f"curve_train_loss{part}", point.train_loss, point.step
+        yield f"curve_val_loss{part}", point.validation_loss, point.step
+
+
+def _params(study: StudyData, job: Job) -> Mapping[str, object]:
+    return {
+        "model": job.model.name,
+        "horizon": job.horizon.describe(),
+        "horizon.train": job.horizon.train,
+        "seed": job.seed,
+        "site": study.site.name,
+        "site.delay_hours": f"{study.site.delay_hours:g}",
+        "site.observation_delay_hours": f"{study.site.observation_delay_hours:g}",
+        "split": study.pinned.number,
+        **{f"model.{key}": value for key, value in job.model.settings.items()},
+    }
+
+
+def _resolved_config(study: StudyData, job: Job) -> dict[str, Any]:
+    site, pinned, source_class = study.site, study.pinned, type(study.site.source)
+    settings = site.model_dump(mode="json", exclude={"source", "given_name", "stated_keys"})
+    # The source's own form of its settings hides secrets.
+    source = {"_target_": f"{source_class.__module__}.{source_class.__name__}", **site.source.model_dump(mode="json")}
+    return job.model_dump(mode="json") | {
+        "site": source | settings | {"name": site.name},
+        "split": pinned.split.model_dump(mode="json") | {"number": pinned.number, "snapshot": pinned.snapshot},
+    }

@@ -1,0 +1,107 @@
+"""The scores of a period, as they are stored in `metrics.json` and `backtest.json`."""
+
+from typing import Any, Literal
+
+import pandas as pd
+from pydantic import BaseModel, ConfigDict
+
+from windexp.data.quality.left_out import LeftOut
+from windexp.models.methods import SELECTED
+from windexp.samples.split import Split
+
+
+class ScoreRow(BaseModel):
+    """Further scores depend on the target, such as `gust_mae`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    method: str
+    horizon: int
+    mae: float
+    targets: int
+
+
+class GainRow(BaseModel):
+    """The share of the other method's score that this one removes, with its 95% interval."""
+
+    method: str
+    against: str
+    gain: float
+    low: float
+    high: float
+
+
+class ScoreGain(GainRow):
+    score: str
+    horizon: int | Literal["all"]
+
+
+class Answer(GainRow):
+    question: str
+
+
+class ThresholdScore(BaseModel):
+    method: str
+    horizon: int
+    brier: float
+    frequency: float
+    threshold: float
+
+
+class Scores(BaseModel):
+    units: str
+    scores: list[ScoreRow]
+    gains: list[ScoreGain]
+    answers: list[Answer]
+    threshold_units: str
+    thresholds: list[ThresholdScore]
+
+    def overall_gains(self) -> dict[str, ScoreGain]:
+        """The selected model's gain in MAE at all horizons together, by the method that it is compared with."""
+        return {
+            row.against: row for row in self.gains if (row.method, row.score, row.horizon) == (SELECTED, "mae", "all")
+        }
+
+
+class Metrics(Scores):
+    """Of validation or of the test."""
+
+    format: int = 1
+    site: str
+    model: str
+    version: str
+    selection: str
+    period: Literal["validation", "test"]
+    start: str
+    end: str
+    held_out_stations: int
+    held_out_time: bool
+    simulated: bool
+    retrospective: bool
+    reasons: list[str]
+    notes: list[str]
+    left_out: LeftOut = LeftOut()
+
+
+class BacktestMetrics(Scores):
+    format: int = 1
+    site: str
+    period: Literal["backtest"] = "backtest"
+    simulated: bool
+    folds: list[Split]
+    left_out: LeftOut
+    by_season: list[dict[str, Any]]
+    by_fold: list[dict[str, Any]]
+
+
+class TestOpening(BaseModel):
+    """How a test came to be scored. It is stored as `opening.json`."""
+
+    format: int = 1
+    reasons: list[str] = []  # why it is retrospective, if it is
+    notes: list[str] = []
+    left_out: LeftOut = LeftOut()
+
+
+def as_table(rows: list[Any]) -> pd.DataFrame:
+    return pd.DataFrame([row.model_dump() for row in rows])

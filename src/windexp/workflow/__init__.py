@@ -1,1 +1,0 @@
-"""The steps of a study, as plain functions of a typed config."""
