@@ -4,6 +4,8 @@ import re
 import shlex
 import shutil
 
+import nbclient
+import nbformat
 import pytest
 from helpers import ROOT
 from providers import Providers
@@ -34,6 +36,18 @@ def test_the_commands_of_a_page_succeed(project, page, monkeypatch):
     server.shutdown()
     if page == "your-site.md":
         assert "72 rows" in project.python(blocks("commands.md", "python")[0])
+
+
+def test_the_python_page_runs(project):
+    assert "72 rows" in project.python(blocks("python.md", "python")[0])
+    assert project.output("metrics.json")["period"] == "test"
+
+
+def test_the_example_notebook_runs(tmp_path):
+    notebook = nbformat.read(ROOT / "examples/study.ipynb", as_version=4)
+    nbclient.execute(notebook, cwd=tmp_path)
+    assert "image/png" in notebook.cells[-1].outputs[0].data
+    assert (tmp_path / "outputs/notebook/report.html").exists()
 
 
 def test_every_link_between_pages_leads_somewhere():

@@ -175,5 +175,5 @@ def test_the_published_study_is_a_ready_site():
         == "validation from 2025-01-01, calibration from 2025-10-01, test from 2026-01-01 to 2026-02-05"
     )
     assert {"bilstm", "sequence_control", "lightgbm"} <= {
-        job.model.name for job in study_jobs(arguments.overrides, config.sweep)
+        job.model.name for job, _ in study_jobs(arguments.overrides, config.sweep)
     }

@@ -39,6 +39,6 @@ def test_it_runs_the_study_with_a_users_config_folder(tmp_path, origin):
     (work / "conf/site").mkdir(parents=True)
     (work / "conf/site/mine.yaml").write_text(f"defaults: [simulated, _self_]\nname: mine\nend: {SHORT_SITE['end']}\n")
     options = {"cwd": work, "env": os.environ | {"PYTHONPATH": str(target)}}
-    assert str(target) in run(sys.executable, "-c", "from windexp.cli.arguments import CONF; print(CONF)", **options)
+    assert str(target) in run(sys.executable, "-c", "from windexp.api.composing import CONF; print(CONF)", **options)
     run(target / "bin/windexp", "study", "--config-dir", "conf", "site=mine", "model.max_trees=20", **options)
     assert "windexp-mine version 1" in (work / "outputs/mine/report.html").read_text()

@@ -119,7 +119,7 @@ def test_it_forecasts_with_a_silent_station_and_one_weather_model(case, tables, 
 def test_learned_models_beat_the_raw_forecast_after_a_refit(dataset, model):
     job = small_job(f"model={model}", "horizon=24h")
     if "max_epochs" in job.model.settings:
-        job.model.max_epochs = 12
+        job = job.model_copy(update={"model": job.model.with_settings({"max_epochs": 12})})
     samples = dataset.samples("calibration", [24])
     predicted = refit_job(dataset, job, fit_job(dataset, job)).predict(samples.inputs)["wind_speed"][:, MEDIAN]
     errors = [

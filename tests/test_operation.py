@@ -139,7 +139,7 @@ def test_a_test_stays_closed_over_a_disagreement_until_the_user_rules(project, t
     project.run(*STUDY, "evaluate=false")
     error = project.refused("evaluate", *SITE)
     assert "does not follow the forecasts from about 2024-0" in error and f"'site.{ruling}=[2024-0" in error
-    assert [entry["kind"] for entry in Ledger(Store(project.uri)).entries()] == ["split"]
+    assert [entry.kind for entry in Ledger(Store(project.uri)).entries()] == ["split"]
     project.run("evaluate", *SITE, f"site.{ruling}=[2024-07-01/2024-07-19]")
     metrics = project.output("metrics.json")
     assert (project.output("predictions.parquet").valid_time.max() < utc("2024-07-01")) == (ruling == "exclude")

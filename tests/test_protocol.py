@@ -62,7 +62,9 @@ def test_moving_the_dates_cannot_launder_a_period(project):
 
 def test_of_many_claims_at_once_exactly_one_is_a_first_look(project):
     ledgers = [Ledger(Store(project.uri)) for _ in range(6)]
-    span = Span([f"station-{number:05d}" for number in range(1000)], utc("2025-01-01"), utc("2025-02-01"))
+    span = Span(
+        stations=[f"station-{number:05d}" for number in range(1000)], start=utc("2025-01-01"), end=utc("2025-02-01")
+    )
 
     def claim(number):
         try:
@@ -83,7 +85,7 @@ def test_exploring_opens_nothing_and_reports_on_validation(project):
     assert project.output("metrics.json")["period"] == "validation"
     assert project.output("validation_predictions.parquet").valid_time.max() < utc("2024-05-20")
     assert not (project.folder / "outputs/mast/predictions.parquet").exists()
-    assert [entry["kind"] for entry in Ledger(Store(project.uri)).entries()] == ["split"]
+    assert [entry.kind for entry in Ledger(Store(project.uri)).entries()] == ["split"]
 
 
 def test_selection_combines_horizons_groups_seeds_and_says_what_it_left_out(project):
@@ -143,9 +145,9 @@ def test_promotion_rolls_forward_and_back_and_loses_nothing_silently(project):
     assert "+48 h" in project.refused("promote", *SITE, "version=1")
     project.run("promote", *SITE, "version=1", "allow_loss=true")
     assert project.aliases() == {"champion": 1}
-    promotions = [entry for entry in Ledger(Store(project.uri)).entries() if entry["kind"] == "promotion"]
-    assert [(entry["to"], entry["lost"]) for entry in promotions] == [("2", []), ("1", ["+48 h"])]
-    assert promotions[0]["reason"] == "it adds a day" and promotions[0]["recorded"]
+    promotions = [entry for entry in Ledger(Store(project.uri)).entries() if entry.kind == "promotion"]
+    assert [(entry.to, entry.lost) for entry in promotions] == [("2", []), ("1", ["+48 h"])]
+    assert promotions[0].reason == "it adds a day" and promotions[0].recorded
 
 
 @pytest.mark.parametrize("command", ["select", "evaluate", "forecast"])

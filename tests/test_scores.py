@@ -8,6 +8,7 @@ from scipy.stats import norm
 from windexp.models.emos import censored_normal_crps
 from windexp.models.quantiles import DECILES, LEVELS, at_levels, exceedance, uncrossed
 from windexp.report.words import answer
+from windexp.verification.metrics import GainRow
 from windexp.verification.scores import angle_between, brier, crps
 from windexp.verification.uncertainty import gain
 
@@ -65,5 +66,5 @@ def test_the_interval_of_a_gain_holds_when_errors_persist_for_days():
 )
 def test_an_answer_follows_its_interval(numbers, words):
     assert re.match(
-        words, answer({"method": "a", "against": "b", **dict(zip(("gain", "low", "high"), numbers, strict=True))})
+        words, answer(GainRow(method="a", against="b", **dict(zip(("gain", "low", "high"), numbers, strict=True))))
     )

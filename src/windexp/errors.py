@@ -19,18 +19,22 @@ def validated(schema: type[Settings], values: Mapping[str, Any], section: str = 
     try:
         return schema.model_validate(values)
     except ValidationError as error:
-        faults = []
-        for fault in error.errors():
-            key = ".".join(str(part) for part in (section, *fault["loc"]) if part != "")
-            if fault["type"] == "extra_forbidden":
-                faults.append(f"{key} is not a setting: remove it or correct its spelling")
-            elif fault["type"] == "value_error":
-                faults.append(f"{key}: {fault['ctx']['error']}".removeprefix(": "))
-            elif fault["type"] in ("list_type", "tuple_type"):
-                faults.append(f"{key} is a list: put its values in brackets, as in '{key}=[{fault['input']}]'")
-            else:
-                faults.append(f"{key}: {fault['msg'].lower()}, not {fault['input']!r}")
-        raise WindexpError("; ".join(faults) + ".") from None
+        raise settings_error(error, section) from None
+
+
+def settings_error(error: ValidationError, section: str) -> WindexpError:
+    faults = []
+    for fault in error.errors():
+        key = ".".join(str(part) for part in (section, *fault["loc"]) if part != "")
+        if fault["type"] == "extra_forbidden":
+            faults.append(f"{key} is not a setting: remove it or correct its spelling")
+        elif fault["type"] == "value_error":
+            faults.append(f"{key}: {fault['ctx']['error']}".removeprefix(": "))
+        elif fault["type"] in ("list_type", "tuple_type"):
+            faults.append(f"{key} is a list: put its values in brackets, as in '{key}=[{fault['input']}]'")
+        else:
+            faults.append(f"{key}: {fault['msg'].lower()}, not {fault['input']!r}")
+    return WindexpError("; ".join(faults) + ".")
 
 
 def check_format(found: object, current: int, what: str) -> int:

@@ -11,6 +11,7 @@ from pathlib import Path
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
@@ -93,7 +94,7 @@ class Overrides:
         search_path = create_config_search_path(f"file://{self.config_path}")
         for folder in (CONF, self.config_dir):
             if folder and folder != self.config_path:
-                search_path.append("windexp", f"file://{folder}")
+                search_path.prepend("windexp", f"file://{folder}", SearchPathQuery(provider="schema"))
         return ConfigLoaderImpl(search_path)
 
     def compose(self) -> DictConfig:

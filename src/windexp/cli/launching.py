@@ -13,7 +13,7 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 
-from windexp.api.composing import Overrides, config_errors, group_of
+from windexp.api.composing import Overrides, config_errors, group_of, key_of
 from windexp.cli.arguments import Arguments
 from windexp.cli.process import prepare_process
 from windexp.errors import WindexpError
@@ -28,7 +28,8 @@ class Launcher:
 
     def __init__(self, arguments: Arguments, command: str) -> None:
         self.arguments, self.command, self.launched = arguments, command, 0
-        overrides = arguments.overrides
+        # A model's setting may be for only some models of a sweep.
+        overrides = arguments.overrides.only([one for one in arguments.typed if not key_of(one).startswith("model.")])
         with config_errors():
             # As for any sweep, the values that are swept play no part yet.
             self.config = overrides.loader().load_configuration(
@@ -38,7 +39,9 @@ class Launcher:
         if not hydra.sweeper._target_.endswith(".BasicSweeper"):
             raise WindexpError("Only Hydra's basic sweeper is taken. To search a model's settings, use `windexp tune`.")
         self.swept = [
-            f"{key}={value}" for key, value in (hydra.sweeper.params or {}).items() if key not in overrides.keys
+            f"{key}={value}"
+            for key, value in (hydra.sweeper.params or {}).items()
+            if key not in arguments.overrides.keys
         ]
         self.is_sweep = bool(arguments.flags.multirun or hydra.mode == RunMode.MULTIRUN)
         is_plain = hydra.launcher._target_.endswith(".BasicLauncher") and not hydra.callbacks

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, ValidationError
 
 from windexp.data.targets import GUST, main_target
-from windexp.errors import WindexpError
+from windexp.errors import WindexpError, settings_error
 from windexp.models.quantiles import LEVELS, at_levels, uncrossed
 from windexp.samples.horizons import Horizons
 from windexp.samples.inputs import Inputs, Samples
@@ -54,6 +54,12 @@ class Forecaster(BaseModel, ABC):
     needs_observations: ClassVar[bool] = False
 
     seed: int = 0
+
+    def __init__(self, **settings: Any) -> None:
+        try:
+            super().__init__(**settings)
+        except ValidationError as error:
+            raise settings_error(error, "model") from None
 
     @abstractmethod
     def fit(self, train: Samples, validation: Samples | None, training: Training) -> None:

@@ -134,7 +134,10 @@ class LightGBM(LightGBMSettings, Corrector[TreesPart]):
 
 
 def _grown(booster: "lightgbm.Booster", trees: int) -> np.ndarray:
-    """Add trees, and return the fitted values. The booster keeps them up to date, and shows them only to a metric."""
+    """Add trees, and return the fitted values. The booster keeps them up to date, and shows them only to a metric.
+
+    With `lightgbm.train` they would have to be predicted again, which makes a fit 1.4 times as long.
+    """
     fitted = []
 
     def keep(values: np.ndarray, _: "lightgbm.Dataset") -> list[Any]:

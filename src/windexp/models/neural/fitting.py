@@ -1,6 +1,5 @@
 """Training on Lightning: the quantile loss, averaged weights, early stopping."""
 
-import copy
 import logging
 import warnings
 from collections.abc import Callable, Iterator
@@ -10,7 +9,9 @@ from typing import NamedTuple
 import lightning
 import numpy as np
 import torch
+from lightning.pytorch.callbacks import EarlyStopping, WeightAveraging
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from windexp.errors import WindexpError
 from windexp.models.base import Training
@@ -20,6 +21,7 @@ from windexp.models.settings import MlpSettings
 
 Example = tuple[list[Tensor], Tensor]
 SIDE_TARGET_WEIGHT = 0.3
+MONITORED = "validation_loss"
 
 
 class Schedule(NamedTuple):
@@ -50,16 +52,15 @@ def quantile_losses(quantiles: Tensor, residuals: Tensor) -> Tensor:
 
 
 class QuantileRegression(lightning.LightningModule):
-    def __init__(self, network: nn.Module, schedule: Schedule, name: str, training: Training) -> None:
+    """During validation, and after training, `network` holds the averaged weights."""
+
+    def __init__(self, network: nn.Module, schedule: Schedule) -> None:
         super().__init__()
-        self.network, self.settings, self.part, self.report = network, schedule.settings, name, training
-        self.targets = schedule.targets
-        self.averaged = copy.deepcopy(network).requires_grad_(False)
-        self.best_loss, self.best_weights = np.inf, self._weights()
+        self.network, self.settings, self.targets = network, schedule.settings, schedule.targets
         self.losses: dict[str, list[Tensor]] = {"train": [], "validation": []}
 
-    def _weights(self) -> dict[str, np.ndarray]:
-        return {name: values.cpu().numpy().copy() for name, values in self.averaged.state_dict().items()}
+    def weights(self) -> dict[str, np.ndarray]:
+        return {name: values.cpu().numpy().copy() for name, values in self.network.state_dict().items()}
 
     def _by_target(self, stage: str, quantiles: Tensor, residuals: Tensor) -> Tensor:
         losses = quantile_losses(quantiles, residuals).reshape(-1, self.targets)
@@ -71,34 +72,51 @@ class QuantileRegression(lightning.LightningModule):
         losses = self._by_target("train", self.network(*batch[0]), batch[1])
         return losses[0] + SIDE_TARGET_WEIGHT * losses[1:].sum()
 
-    def on_train_batch_end(self, *_: object) -> None:
-        keep = min(self.settings.weight_averaging, self.global_step / (self.global_step + 4))
-        with torch.no_grad():
-            for mean, current in zip(self.averaged.parameters(), self.network.parameters(), strict=True):
-                mean.lerp_(current, 1 - keep)
-
     def validation_step(self, batch: Example) -> None:
-        self._by_target("validation", self.averaged(*batch[0]).mean(dim=0, keepdim=True), batch[1])
+        self._by_target("validation", self.network(*batch[0]).mean(dim=0, keepdim=True), batch[1])
 
-    def _speed_loss(self, stage: str) -> float:
+    def epoch_loss(self, stage: str) -> float:
+        """Of the main target, since the last call."""
         batches, self.losses[stage] = self.losses[stage], []
         return float(torch.div(*torch.stack(batches).sum(dim=0))) if batches else np.nan
-
-    def on_train_epoch_end(self) -> None:
-        epoch, train, validation = self.current_epoch + 1, self._speed_loss("train"), self._speed_loss("validation")
-        if not np.isfinite(train):
-            raise WindexpError(f"Training diverged in epoch {epoch}. Lower model.learning_rate.")
-        self.report.record(self.part, epoch, train, validation)
-        if epoch <= self.settings.min_epochs or np.isnan(validation) or validation < self.best_loss:
-            self.best_loss, self.best_weights, self.report.iterations[self.part] = validation, self._weights(), epoch
-        elif epoch - self.report.iterations[self.part] >= self.settings.patience:
-            self.trainer.should_stop = True
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         # The rate is constant, so a refit that stops at the chosen epoch has followed the same schedule.
         return torch.optim.AdamW(
             self.network.parameters(), self.settings.learning_rate, weight_decay=self.settings.weight_decay, fused=True
         )
+
+
+class BestEpoch(lightning.Callback):
+    """Records the learning curve, keeps the best epoch's weights, and gives `EarlyStopping` its loss."""
+
+    def __init__(self, module: QuantileRegression, part: str, training: Training) -> None:
+        self.module, self.part, self.training = module, part, training
+        self.loss, self.weights, self.validated_weights = np.inf, module.weights(), module.weights()
+
+    def on_validation_epoch_start(self, *_: object) -> None:
+        self.validated_weights = self.module.weights()
+
+    def on_train_epoch_end(self, trainer: lightning.Trainer, *_: object) -> None:
+        epoch, least_epochs = trainer.current_epoch + 1, self.module.settings.min_epochs
+        train, validation = self.module.epoch_loss("train"), self.module.epoch_loss("validation")
+        if not np.isfinite(train):
+            raise WindexpError(f"Training diverged in epoch {epoch}. Lower model.learning_rate.")
+        self.training.record(self.part, epoch, train, validation)
+        if epoch <= least_epochs or np.isnan(validation) or validation < self.loss:
+            self.loss, self.weights, self.training.iterations[self.part] = validation, self.validated_weights, epoch
+        if epoch >= least_epochs and not np.isnan(validation):
+            trainer.callback_metrics[MONITORED] = torch.tensor(validation)
+
+
+def moving_average(decay: float) -> WeightAveraging:
+    """The decay starts low, so that the untrained weights are soon forgotten."""
+
+    def update(means: list[Tensor], currents: list[Tensor], earlier_steps: Tensor) -> None:
+        step = int(earlier_steps) + 1
+        get_ema_multi_avg_fn(min(decay, step / (step + 4)))(means, currents, earlier_steps)
+
+    return WeightAveraging(multi_avg_fn=update)
 
 
 def fit_network(
@@ -115,7 +133,9 @@ def fit_network(
         logging.getLogger(logger).setLevel(logging.ERROR)
     if settings.accelerator == "gpu" and not (torch.cuda.is_available() or torch.backends.mps.is_available()):
         raise WindexpError("This machine has no GPU that torch can use. Set model.accelerator=auto.")
-    module = QuantileRegression(network, schedule, name, training)
+    module = QuantileRegression(network, schedule)
+    best = BestEpoch(module, name, training)
+    stopping = EarlyStopping(MONITORED, patience=settings.patience, strict=False, check_on_train_epoch_end=True)
     draws = train.shuffled(np.random.default_rng(schedule.seed), settings.batch_size)
     steps = max(1, schedule.epoch_rows // settings.batch_size)
     held_out = validation and Epoch(len(validation.in_order()), lambda: map(validation.example, validation.in_order()))
@@ -127,7 +147,8 @@ def fit_network(
             limit_val_batches=None if validation else 0,
             num_sanity_val_steps=0,
             deterministic="warn" if torch.cuda.is_available() else None,
+            callbacks=[moving_average(settings.weight_averaging), best, stopping],
             barebones=True,
         )
         trainer.fit(module, Epoch(steps, lambda: map(train.example, islice(draws, steps))), held_out)
-    return module.best_weights
+    return best.weights if validation else module.weights()
