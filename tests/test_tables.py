@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import SHORT_SITE, utc
+from helpers import SHORT_SITE
 
 from windexp.data.simulated import Simulated
 from windexp.data.tables import KEYS, Tables
@@ -28,7 +28,10 @@ def checked(tables, **changes):
         ({"observations": lambda t: t.assign(time=t.time.mask(t.index == 3))}, "have no time"),
         ({"stations": lambda t: t.assign(station="other")}, "stations table lacks"),
         ({"forecasts": lambda t: t.assign(init_time=t.valid_time, valid_time=t.init_time)}, "swapped"),
-        ({"observations": lambda t: t.assign(time=t.time.mask(t.index == 3, utc("2424-01-01")))}, "mistyped year"),
+        (
+            {"observations": lambda t: t.assign(time=t.time.mask(t.index % 2 == 0, t.time + pd.DateOffset(years=400)))},
+            "mistyped year",
+        ),
     ],
 )
 def test_a_broken_table_is_refused_by_name(tables, changes, message):

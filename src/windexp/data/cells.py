@@ -143,7 +143,15 @@ def _from_local(times: pd.Series, zone: str | None, series: pd.Series | None) ->
 def _as_if_utc(cells: pd.Series, order: DateOrder | None, omissions: list[Omission] | None) -> pd.Series:
     distinct = cells.dropna().drop_duplicates()
     text = distinct.astype(str).str.replace(YEAR_FIRST, r"\1-\2-\3", regex=True)
-    text = _year_first(text.str.replace(COMPACT, r"\1\2\3T\4", regex=True), order)
+    text = text.str.replace(COMPACT, r"\1\2\3T\4", regex=True)
+    try:
+        text = _year_first(text, order)
+    except WindexpError:
+        # Among times with the year first, a few unclear ones are damage, such as a time that has lost its start.
+        unclear = text.str.match(YEAR_LAST)
+        if omissions is None or not are_few(cells.isin(distinct[unclear]).sum(), len(cells)):
+            raise
+        text = text.mask(unclear, "")
     # "24:00" closes a day. "UTC+1" is one hour ahead, which the parser below would read as one behind.
     closes_day = text.str.contains(r"[ T]24:00(?::00)?(?:Z|$)")
     text = text.str.replace(r"([ T])24:00", r"\g<1>00:00", regex=True)

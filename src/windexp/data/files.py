@@ -11,7 +11,7 @@ import pyarrow
 from windexp.data import previous_runs
 from windexp.data.delimited import column_name, read_delimited, read_text
 from windexp.data.layout import Layout
-from windexp.data.omissions import Omission
+from windexp.data.omissions import Omission, usual_names
 from windexp.data.providers.copernicus import CREDIT, PREFIX, Copernicus
 from windexp.data.providers.http import Patience
 from windexp.data.source import Source
@@ -81,12 +81,12 @@ class Files(Source):
                 if "station" not in table:
                     table["station"] = self._only_station(tables)
         if stations is None:
-            stations = pd.DataFrame({"station": pd.concat([observations.station, forecasts.station]).dropna().unique()})
+            stations = pd.DataFrame({"station": list(usual_names(observations) | usual_names(forecasts))})
         stations = stations.assign(height=self.height) if self.height else stations
         return self.with_terrain(Tables.checked(observations, forecasts, stations, omissions))
 
     def _only_station(self, tables: list[pd.DataFrame]) -> str:
-        named = {str(name) for table in tables if "station" in table for name in table.station.dropna().unique()}
+        named = {str(name) for table in tables if "station" in table for name in usual_names(table)}
         if len(named) > 1 and not self.station:
             raise WindexpError(
                 f"One table lacks the column station, and the others name {len(named)} stations. "

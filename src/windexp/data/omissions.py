@@ -2,7 +2,11 @@
 
 from typing import Literal, NamedTuple
 
+import numpy as np
+import pandas as pd
+
 FEW_ROWS, FEW_SHARE = 10, 0.01
+FAR_DAYS = 366
 
 
 class Omission(NamedTuple):
@@ -17,3 +21,42 @@ class Omission(NamedTuple):
 
 def are_few(count: int, total: int) -> bool:
     return count <= max(FEW_SHARE * total, min(FEW_ROWS, total // 10))
+
+
+def usual_names(table: pd.DataFrame, column: str = "station") -> set[str]:
+    """The names in a column, less those that only a few damaged rows have, such as ERR."""
+    counts = table[column].value_counts().loc[lambda counts: counts > 0]
+    most = counts.max()
+    rare = [name for name, count in counts.items() if are_few(count, most)]
+    time = "time" if "time" in table else "valid_time"
+    if not rare or time not in table:
+        return set(counts.index)
+    rare_rows = table.loc[table[column].isin(rare), [column, time]]
+    stray = [name for name, times in rare_rows.groupby(column)[time] if not _is_a_record(times)]
+    return set(counts.index.drop(stray) if are_few(counts.loc[stray].sum(), len(table)) else counts.index)
+
+
+def _is_a_record(times: pd.Series) -> bool:
+    """However short it is, a real record has its rows close together. Damage is scattered."""
+    return len(times) > FEW_ROWS and times.sort_values().diff().median() <= pd.Timedelta(days=1)
+
+
+def far_from_the_rest(observations: pd.DataFrame, forecasts: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """For each table, which rows are dated more than a year from the data, as after a clock was reset.
+
+    Gaps of a year cut the time into stretches. One with runs in it is real however short: a feed may have resumed.
+    """
+    columns = (observations.time, forecasts.init_time, forecasts.valid_time)
+    days = [times.to_numpy("datetime64[us]").astype("datetime64[D]").view(np.int64) for times in columns]
+    distinct = np.unique(np.concatenate([pd.unique(column) for column in days]))
+    starts = distinct[1:][np.diff(distinct) > FAR_DAYS]
+    if not len(starts):
+        return np.zeros(len(observations), bool), np.zeros(len(forecasts), bool)
+    observed, started, valid = (np.searchsorted(starts, column, side="right") for column in days)
+    real = [
+        stretch
+        for stretch in range(len(starts) + 1)
+        if ((started == stretch) & (valid == stretch)).sum() > FEW_ROWS
+        or not are_few((observed == stretch).sum(), len(observed))
+    ]
+    return ~np.isin(observed, real), ~np.isin(started, real) | (started != valid)

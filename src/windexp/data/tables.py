@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from windexp.data import publication
-from windexp.data.omissions import Omission, are_few
+from windexp.data.omissions import Omission, are_few, far_from_the_rest, usual_names
 from windexp.errors import WindexpError
 
 KEYS = {
@@ -62,10 +62,17 @@ class Tables:
         found = list(omissions)
         observations = check_table("observations", observations, found)
         forecasts = check_table("forecasts", forecasts, found)
+        stations = check_table("stations", stations)
+        observations = _without_stray_names("observations", observations, stations, found)
+        forecasts = _without_stray_names("forecasts", forecasts, stations, found)
+        far_observations, far_forecasts = far_from_the_rest(observations, forecasts)
+        problem = "dated more than a year from all others"
+        observations = _without_few("observations", observations, far_observations, problem, found)
+        forecasts = _without_few("forecasts", forecasts, far_forecasts, problem, found)
         tables = cls(
             observations,
             forecasts.drop(columns=publication.COLUMN, errors="ignore"),
-            check_table("stations", stations),
+            stations,
             tuple(found),
             publication.least_delays(forecasts),
         )
@@ -176,6 +183,27 @@ def check_table(name: str, table: pd.DataFrame, omissions: list[Omission] | None
     return table
 
 
+def _without_stray_names(
+    name: str, table: pd.DataFrame, stations: pd.DataFrame, omissions: list[Omission]
+) -> pd.DataFrame:
+    stray = ~table.station.isin(usual_names(table) | set(stations.station))
+    if name == "forecasts":
+        stray |= ~table.model.isin(usual_names(table, "model"))
+    return _without_few(name, table, stray.to_numpy(), "with an unknown name", omissions)
+
+
+def _without_few(
+    name: str, table: pd.DataFrame, bad: np.ndarray, problem: str, omissions: list[Omission]
+) -> pd.DataFrame:
+    """Many bad rows stay, for the checks of the tables together to judge."""
+    count = int(bad.sum())
+    if not count or not are_few(count, len(table)):
+        return table
+    text = f"has {count:,} row(s) {problem}, first {_describe(table[bad], KEYS[name])}: they are skipped"
+    omissions.append(Omission("unreadable", f"The {name} table", count, text))
+    return table[~bad].reset_index(drop=True)
+
+
 def _without_repeats(
     name: str, table: pd.DataFrame, repeated: np.ndarray, omissions: list[Omission] | None
 ) -> pd.DataFrame:
@@ -216,8 +244,8 @@ def _compared_with_previous(keys: pd.DataFrame) -> np.ndarray:
     order[:1] = 1
     for _, column in keys.items():
         later, earlier = column.array[1:], column.array[:-1]
-        own = np.asarray(later > earlier, np.int8) - np.asarray(later < earlier, np.int8)
-        order[1:] = np.where(order[1:] == 0, own, order[1:])
+        step = np.asarray(later > earlier, np.int8) - np.asarray(later < earlier, np.int8)
+        order[1:] = np.where(order[1:] == 0, step, order[1:])
     return order
 
 
@@ -250,6 +278,6 @@ def _masked(name: str, table: pd.DataFrame) -> Iterator[Omission]:
             sources = table["model" if name == "forecasts" else "station"][impossible].to_numpy()
             mostly = impossible.sum() > values.count() / 2
             hint = ". If they are in another unit, put it in the header, in brackets" if mostly else ""
-            for source, own in values[impossible].groupby(sources):
-                text = f"has {len(own):,} impossible {column} value(s), such as {max(own, key=abs):g}"
-                yield Omission("impossible", str(source), len(own), f"{text}: they are masked{hint}")
+            for source, masked in values[impossible].groupby(sources):
+                text = f"has {len(masked):,} impossible {column} value(s), such as {max(masked, key=abs):g}"
+                yield Omission("impossible", str(source), len(masked), f"{text}: they are masked{hint}")

@@ -1,0 +1,113 @@
+"""One bad line or reading costs only itself, and a file that is wrong throughout is still refused."""
+
+import csv
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from windexp.data.files import Files
+from windexp.errors import WindexpError
+
+TIMES = pd.date_range("2025-01-01 01:00", periods=3000, freq="h", tz="UTC")
+RUNS = (TIMES - pd.Timedelta(days=1)).floor("D")
+SPEEDS = np.round(5 + 3 * np.sin(np.arange(len(TIMES)) / 7), 1)
+TABLES = {
+    "observations": pd.DataFrame({"station": "mast", "time": TIMES, "wind_speed": SPEEDS}),
+    "forecasts": pd.DataFrame(
+        {"station": "mast", "model": "gfs", "init_time": RUNS, "valid_time": TIMES, "wind_speed": SPEEDS}
+    ),
+}
+OBSERVATIONS, FORECASTS = TABLES.values()
+
+
+def read(folder, listed=True, **changed):
+    for name, table in (TABLES | changed).items():
+        (folder / f"{name}.csv").write_bytes(table if isinstance(table, bytes) else table.to_csv(index=False).encode())
+    if listed:
+        (folder / "stations.csv").write_text("station\nmast\n")
+    return Files(path=folder).read()
+
+
+def assert_only_skipped(tables, rows):
+    assert sum(omission.rows for omission in tables.omissions) == rows
+    assert tables.stations.station.tolist() == ["mast"]
+    for name, clean in TABLES.items():
+        pd.testing.assert_frame_equal(getattr(tables, name), clean, check_dtype=False)
+
+
+DAMAGE = {
+    "power cut": lambda line: b"\0" * 200_000,
+    "NULs first": lambda line: b"\0" * 4096 + line,
+    "endless": lambda line: b"x" * 200_000,
+    "restart": lambda line: b"ma" + line,
+    "no station": lambda line: line.replace(b"mast", b"ERR"),
+    "bad byte": lambda line: line[:-2] + b"\xff" + line[-2:],
+    "half a line and a bad byte": lambda line: line[:12] + b"\xff",
+    "open quote": lambda line: b'"ma',
+    "past": lambda line: line.replace(b"2025", b"1900"),
+    "near past": lambda line: line.replace(b"2025", b"2005"),
+    "future": lambda line: line.replace(b"2025", b"2106"),
+    "far future": lambda line: line.replace(b"2025", b"9999"),
+    "one year wrong": lambda line: line.replace(b"2025", b"1970", 1),
+    "no century": lambda line: line.replace(b"2025", b"25", 1),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize("name", TABLES)
+@pytest.mark.parametrize(("position", "quoting"), [(1, csv.QUOTE_MINIMAL), (900, csv.QUOTE_ALL), (3001, 0)])
+def test_one_bad_line_is_skipped_and_counted(tmp_path, name, damage, position, quoting):
+    lines = TABLES[name].to_csv(index=False, quoting=quoting).encode().splitlines()
+    lines.insert(position, DAMAGE[damage](lines[500]))
+    assert_only_skipped(read(tmp_path, **{name: b"\n".join(lines)}), 1)
+
+
+def test_two_open_quotes_do_not_swallow_the_lines_between_them(tmp_path):
+    lines = OBSERVATIONS.to_csv(index=False).encode().splitlines()
+    text = b"\n".join([*lines[:50], b'"ma', *lines[50:60], b'"', *lines[60:]])
+    assert_only_skipped(read(tmp_path, observations=text), 2)
+
+
+def test_quoted_line_breaks_and_inch_marks_are_no_damage(tmp_path):
+    text = OBSERVATIONS.assign(note='iced,\n"cleared"\nby hand').to_csv(index=False)
+    assert_only_skipped(read(tmp_path, observations=text.encode()), 0)
+    text = OBSERVATIONS.assign(note="pipe").to_csv(index=False).replace("pipe", 'a 2" pipe')
+    assert_only_skipped(read(tmp_path, observations=text.encode()), 0)
+
+
+@pytest.mark.parametrize("listed", [True, False])
+def test_stray_names_become_neither_stations_nor_weather_models(tmp_path, listed):
+    observations = pd.concat([OBSERVATIONS, OBSERVATIONS[::150].assign(station="ERR")])
+    forecasts = pd.concat([FORECASTS, FORECASTS[:1].assign(model="gfgfs")]).drop(columns="station")
+    assert_only_skipped(read(tmp_path, listed, observations=observations, forecasts=forecasts), 21)
+
+
+@pytest.mark.parametrize("rows", [24, 3000])
+def test_an_unlisted_station_with_a_record_is_refused(tmp_path, rows):
+    with pytest.raises(WindexpError, match="stations table lacks: quay"):
+        read(tmp_path, observations=pd.concat([OBSERVATIONS, OBSERVATIONS[:rows].assign(station="quay")]))
+
+
+def test_a_feed_that_resumes_after_years_is_kept(tmp_path):
+    later = pd.Timedelta(days=1000)
+    observations = pd.concat([OBSERVATIONS, OBSERVATIONS[:1].assign(time=TIMES[0] + later)])
+    run = FORECASTS[:20].assign(init_time=RUNS[0] + later, valid_time=TIMES[:20] + later)
+    assert not read(tmp_path, observations=observations, forecasts=pd.concat([FORECASTS, run])).omissions
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text.encode("utf-16"), "not UTF-8"),
+        (lambda text: text.encode("utf-16-le"), "not UTF-8"),
+        (lambda text: text.replace("mast", "mât").encode("latin-1"), "line 2 is not UTF-8"),
+        (lambda text: text.replace("station", "n°,station").encode("latin-1"), "not UTF-8"),
+        (lambda text: text.replace("mast", "\0mast").encode(), "line 2 holds NUL"),
+        (lambda text: text.replace("mast", '"mast').encode(), "line 2 has a quote"),
+        (lambda text: text.replace("2025-01", "1900-01").encode(), "mistyped year"),
+    ],
+)
+def test_a_file_that_is_wrong_throughout_is_refused(tmp_path, change, message):
+    with pytest.raises(WindexpError, match=message):
+        read(tmp_path, observations=change(OBSERVATIONS.to_csv(index=False)))
