@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from windexp.data.files import Files
+from windexp.data.hours import hourly_observations
 from windexp.errors import WindexpError
 
 TIMES = pd.date_range("2025-01-01 01:00", periods=3000, freq="h", tz="UTC")
@@ -111,3 +112,35 @@ def test_a_feed_that_resumes_after_years_is_kept(tmp_path):
 def test_a_file_that_is_wrong_throughout_is_refused(tmp_path, change, message):
     with pytest.raises(WindexpError, match=message):
         read(tmp_path, observations=change(OBSERVATIONS.to_csv(index=False)))
+
+
+def ten_minute_logger(speeds):
+    times = pd.date_range("2025-01-01 00:10", periods=len(speeds), freq="10min", tz="UTC")
+    return pd.DataFrame({"station": "mast", "time": times, "wind_speed": speeds, "wind_gust": np.multiply(speeds, 1.4)})
+
+
+def test_spikes_are_dropped_before_the_hourly_mean(tmp_path):
+    clean = np.repeat(SPEEDS[:500], 6)
+    spiked = np.random.default_rng(0).random(len(clean)) < 0.02
+    tables = read(tmp_path, observations=ten_minute_logger(np.where(spiked, 60, clean)))
+    hourly = hourly_observations(tables.observations)
+    np.testing.assert_allclose(hourly.wind_speed, SPEEDS[:500])
+    np.testing.assert_allclose(hourly.wind_gust, 1.4 * SPEEDS[:500])
+    assert [(omission.kind, omission.rows) for omission in tables.omissions] == [("spike", spiked.sum())]
+
+
+@pytest.mark.parametrize(
+    ("hour", "spikes"),
+    [
+        ([3, 4, 19, 6, 4, 3], 0),
+        ([3, 3, 3, 3, 15, 28], 0),
+        ([3, 3, 3, 26, 28, 27], 0),
+        ([30, 28, 55, 33, 31, 29], 0),
+        ([3, 3, 3, 3, 3, 60], 1),
+        ([3, 35, 3, 80, 3, 3], 2),
+    ],
+)
+@pytest.mark.parametrize("later", [[], [3] * 6, [60] * 6])
+def test_squalls_stay_and_later_hours_have_no_say(tmp_path, hour, spikes, later):
+    tables = read(tmp_path, observations=ten_minute_logger(hour + later))
+    assert tables.observations.wind_speed.isna().sum() == spikes

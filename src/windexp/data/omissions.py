@@ -7,10 +7,11 @@ import pandas as pd
 
 FEW_ROWS, FEW_SHARE = 10, 0.01
 FAR_DAYS = 366
+SPIKE_JUMP, SPIKE_FACTOR, SPIKE_SHARE = 20.0, 2.0, 1 / 3  # the jump is in m/s
 
 
 class Omission(NamedTuple):
-    kind: Literal["impossible", "unreadable", "duplicate", "conflict"]
+    kind: Literal["impossible", "unreadable", "duplicate", "conflict", "spike"]
     subject: str  # a file, a table, a station or a weather model
     rows: int
     text: str  # what follows the subject in a sentence
@@ -39,6 +40,23 @@ def usual_names(table: pd.DataFrame, column: str = "station") -> set[str]:
 def _is_a_record(times: pd.Series) -> bool:
     """However short it is, a real record has its rows close together. Damage is scattered."""
     return len(times) > FEW_ROWS and times.sort_values().diff().median() <= pd.Timedelta(days=1)
+
+
+def spikes_within_hours(observations: pd.DataFrame) -> pd.Index:
+    """The few readings of an hour that stand far above all its others, and that its mean would hide.
+
+    A squall has readings in between, or lasts. No other hour has a say, so a verdict never waits for later readings.
+    """
+    hour = observations.time.dt.ceil("h")
+    suspect_hours = hour[observations.wind_speed >= SPIKE_JUMP]
+    speed = observations.wind_speed[hour.isin(suspect_hours)].dropna().sort_values(ascending=False)
+    keys = [observations.station[speed.index], hour[speed.index]]
+    by_hour = speed.groupby(keys)
+    next_lower = by_hour.shift(-1)
+    is_far_above = (speed >= next_lower + SPIKE_JUMP) & (speed >= SPIKE_FACTOR * next_lower)
+    is_isolated = by_hour.cumcount() + 1 <= SPIKE_SHARE * by_hour.transform("size")
+    lowest_spike = speed.where(is_far_above & is_isolated).groupby(keys).transform("min")
+    return speed.index[speed >= lowest_spike]
 
 
 def far_from_the_rest(observations: pd.DataFrame, forecasts: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:

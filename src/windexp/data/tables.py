@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from windexp.data import publication
-from windexp.data.omissions import Omission, are_few, far_from_the_rest, usual_names
+from windexp.data.omissions import Omission, are_few, far_from_the_rest, spikes_within_hours, usual_names
 from windexp.errors import WindexpError
 
 KEYS = {
@@ -171,6 +171,8 @@ def check_table(name: str, table: pd.DataFrame, omissions: list[Omission] | None
         order = _compared_with_previous(table[keys])
     if (repeated := order == 0).any():
         table = _without_repeats(name, table, repeated, omissions)
+    if name == "observations" and omissions is not None:
+        table = _without_spikes(table, omissions)
     if name == "forecasts" and (backwards := table.valid_time < table.init_time).any():
         first = _describe(table[backwards], keys)
         text = f"{backwards.sum()} forecast(s) are valid before their run starts, first {first}"
@@ -181,6 +183,16 @@ def check_table(name: str, table: pd.DataFrame, omissions: list[Omission] | None
         )
         table = table[~backwards].reset_index(drop=True)
     return table
+
+
+def _without_spikes(observations: pd.DataFrame, omissions: list[Omission]) -> pd.DataFrame:
+    if (spikes := spikes_within_hours(observations)).empty:
+        return observations
+    for station, speeds in observations.loc[spikes].groupby("station").wind_speed:
+        text = f"has {len(speeds):,} reading(s) far above the rest of their hour, such as {speeds.max():g} m/s"
+        omissions.append(Omission("spike", str(station), len(speeds), f"{text}: they are masked"))
+    wind = observations.columns.intersection(["wind_speed", "wind_gust", "wind_direction"])
+    return observations.assign(**{column: observations[column].drop(spikes) for column in wind})
 
 
 def _without_stray_names(
