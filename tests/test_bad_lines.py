@@ -144,3 +144,19 @@ def test_spikes_are_dropped_before_the_hourly_mean(tmp_path):
 def test_squalls_stay_and_later_hours_have_no_say(tmp_path, hour, spikes, later):
     tables = read(tmp_path, observations=ten_minute_logger(hour + later))
     assert tables.observations.wind_speed.isna().sum() == spikes
+
+
+@pytest.mark.parametrize(
+    ("model", "lead", "delays"),
+    [("icon", 48, [14]), ("mine", 48, [20]), ("icon", 24, [14]), ("plain", 24, []), ("icon", 6, []), ("icon", 0, [])],
+)
+def test_previous_runs_of_one_lead_have_a_least_delay(tmp_path, model, lead, delays):
+    forecasts = FORECASTS.assign(model=model, init_time=TIMES - pd.Timedelta(hours=lead))
+    assert list(read(tmp_path, forecasts=forecasts).least_delays.values()) == delays
+
+
+def test_neither_a_bad_row_nor_sampling_hides_previous_runs(tmp_path, monkeypatch):
+    forecasts = FORECASTS.assign(init_time=TIMES - pd.Timedelta(hours=48))
+    forecasts.loc[0, "init_time"] -= pd.Timedelta(hours=1)
+    monkeypatch.setattr("windexp.data.publication.SAMPLED_ROWS", 2000)
+    assert read(tmp_path, forecasts=forecasts).least_delays == {"gfs": 14}
