@@ -1,10 +1,12 @@
 """One bad line or reading costs only itself, and a file that is wrong throughout is still refused."""
 
 import csv
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import LIGHT
 
 from windexp.data.files import Files
 from windexp.data.hours import hourly_observations
@@ -160,3 +162,55 @@ def test_neither_a_bad_row_nor_sampling_hides_previous_runs(tmp_path, monkeypatc
     forecasts.loc[0, "init_time"] -= pd.Timedelta(hours=1)
     monkeypatch.setattr("windexp.data.publication.SAMPLED_ROWS", 2000)
     assert read(tmp_path, forecasts=forecasts).least_delays == {"gfs": 14}
+
+
+MODEL = """
+import importlib
+from pathlib import Path
+from windexp.models.baselines import Baseline
+
+class Scaled(Baseline):
+    def point(self, inputs, target):
+        return {factor} * inputs.raw(target)
+"""
+STUDY = ["study", "--config-dir", "conf", *LIGHT, "model=scaled", "evaluate=false", "selection.blends=false"]
+
+
+@pytest.fixture
+def write_model(project, monkeypatch):
+    def write(factor):
+        (project.folder / "conf/model").mkdir(parents=True)
+        (project.folder / "conf/model/scaled.yaml").write_text("_target_: scaled.Scaled\nname: scaled\nrole: baseline")
+        (project.folder / "scaled.py").write_text(MODEL.format(factor=factor))
+        (project.folder / "scaled_factors.py").write_text("K = 0.9")
+        (project.folder / "k.txt").write_text("0.9")
+        monkeypatch.syspath_prepend(project.folder)
+
+    yield write
+    for module in ("scaled", "scaled_factors"):
+        sys.modules.pop(module, None)
+
+
+def test_a_module_that_is_imported_by_name_is_carried(project, write_model):
+    write_model('importlib.import_module("scaled_factors").K * __import__("scaled_factors").K * __import__("math").e')
+    project.run(*STUDY)
+    for file in project.folder.glob("scaled*.py"):
+        file.unlink()
+    assert "forecast" in project.python(f"""
+import mlflow
+mlflow.set_tracking_uri("{project.uri}")
+model = mlflow.pyfunc.load_model("models:/windexp-mast/1")
+print("forecast", model.predict(model.input_example).wind_speed.sum())
+""")
+
+
+@pytest.mark.parametrize(
+    ("factor", "cause"),
+    [
+        ('float((Path(__file__).parent / "k.txt").read_text())', "No such file or directory: 'k.txt'"),
+        ('importlib.import_module("scaled_" + "factors").K', "cannot tell which code to carry"),
+    ],
+)
+def test_a_class_that_cannot_run_alone_is_not_registered(project, write_model, factor, cause):
+    write_model(factor)
+    assert cause in project.refused(*STUDY)

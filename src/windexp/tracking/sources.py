@@ -5,8 +5,8 @@ import hashlib
 import importlib.util
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -26,7 +26,7 @@ class SourceFile:
 def needed_sources(modules: Iterable[str]) -> list[SourceFile]:
     """These modules, and all that they import from windexp, from their own packages and from outside libraries."""
     waiting = list(modules)
-    own_packages = {"windexp", *map(top_level, waiting)}
+    packages = {"windexp", *map(top_level, waiting)}
     found: dict[str, SourceFile | None] = {}
     while waiting:
         module = waiting.pop()
@@ -35,7 +35,7 @@ def needed_sources(modules: Iterable[str]) -> list[SourceFile]:
             waiting.append(module.rpartition(".")[0])
             for name in source.imports if source else ():
                 is_users = top_level(module) != "windexp" and _is_loose(top_level(name))
-                if top_level(name) in own_packages or is_users:
+                if top_level(name) in packages or is_users:
                     waiting.append(name)
     return [source for _, source in sorted(found.items()) if source]
 
@@ -51,6 +51,13 @@ def class_module(kind: type) -> str:
             f"The class {kind.__name__} cannot be copied into a registered model. Import it from a .py file."
         )
     return kind.__module__
+
+
+def with_portable_imports(source: SourceFile, bundled: Collection[str]) -> SourceFile:
+    """A user's module whose calls to import by name find the copies beside it, in whichever package they lie."""
+    if top_level(source.module) == "windexp":
+        return source
+    return replace(source, code=ast.unparse(_PortableImports(source, bundled).visit(ast.parse(source.code))))
 
 
 def top_level(module: str) -> str:
@@ -117,3 +124,46 @@ def _imported(tree: ast.AST, package: str) -> Iterator[str]:
         elif isinstance(node, ast.ImportFrom):
             module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
             yield from (module, *(f"{module}.{alias.name}" for alias in node.names))
+        elif isinstance(node, ast.Call) and _imports_by_name(node) and (name := _named_module(node, package)):
+            yield name
+
+
+def _function_name(call: ast.Call) -> str | None:
+    return getattr(call.func, "attr", None) or getattr(call.func, "id", None)
+
+
+def _imports_by_name(call: ast.Call) -> bool:
+    return _function_name(call) in ("import_module", "__import__")
+
+
+def _named_module(call: ast.Call, package: str) -> str | None:
+    """The module that a call imports, if that is plain from its text."""
+    match call.args, call.keywords:
+        case [ast.Constant(str(name))], [] if not name.startswith("."):
+            return name
+        case [ast.Constant(str(name)), ast.Name("__package__")], [] if package and name.startswith("."):
+            return importlib.util.resolve_name(name, package)
+        case [ast.Constant(str(name))], [ast.keyword("package", ast.Name("__package__"))] if package:
+            return importlib.util.resolve_name(name, package)
+    return None
+
+
+class _PortableImports(ast.NodeTransformer):
+    def __init__(self, source: SourceFile, bundled: Collection[str]) -> None:
+        self.module, self.bundled = source.module, bundled
+        self.package = source.module if source.is_package else source.module.rpartition(".")[0]
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        if not _imports_by_name(node):
+            return self.generic_visit(node)
+        if (name := _named_module(node, self.package)) is None:
+            raise WindexpError(
+                f"The module {self.module} calls {ast.unparse(node)}, so a registered model cannot tell which code "
+                "to carry. Use an import statement, or give only the module's name, in quotes."
+            )
+        if top_level(name) not in self.bundled:
+            return node
+        call = f"{ast.unparse(node.func)}(__name__.removesuffix({self.module!r}) + {name!r})"
+        # __import__ returns the outermost package, which is now the one around the copies.
+        call += f".{top_level(name)}" * (_function_name(node) == "__import__")
+        return ast.parse(call, mode="eval").body
