@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from windexp.data.omissions import Omission
+from windexp.data.omissions import Omission, usual_names
 from windexp.data.tables import Tables
 from windexp.errors import WindexpError
 
@@ -25,12 +25,12 @@ def assembled(
         for table in unnamed:
             table["station"] = station
     if stations is None:
-        stations = pd.DataFrame({"station": pd.concat([observations.station, forecasts.station]).dropna().unique()})
+        stations = pd.DataFrame({"station": list(usual_names(observations) | usual_names(forecasts))})
     return Tables.checked(observations, forecasts, stations.assign(height=height) if height else stations, omissions)
 
 
 def _only_station(tables: list[pd.DataFrame]) -> str | None:
-    named = {str(name) for table in tables if "station" in table for name in table.station.dropna().unique()}
+    named = {str(name) for table in tables if "station" in table for name in usual_names(table)}
     if len(named) > 1:
         raise WindexpError(
             f"One table lacks the column station, and the others name {len(named)} stations. "
