@@ -76,7 +76,10 @@ def test_of_many_claims_at_once_exactly_one_is_a_first_look(project):
         outcomes = list(pool.map(claim, range(6)))
     assert sorted(outcomes, key=len) == [[]] + 5 * ["refused"]
     assert claim(outcomes.index([])) == []
-    for apart in (Span(["other"], span.start, span.end), Span(span.stations, span.end, utc("2025-03-01"))):
+    for apart in (
+        Span(stations=["other"], start=span.start, end=span.end),
+        Span(stations=span.stations, start=span.end, end=utc("2025-03-01")),
+    ):
         assert open_test(ledgers[0], apart, str(apart.end), "a model", None) == []
 
 

@@ -194,7 +194,7 @@ class Study:
         Examples
         --------
         >>> study.evaluate().scores.method.tolist()
-        ['raw', 'ridge', 'selected']
+        ['blend', 'raw', 'ridge', 'selected']
         """
         with store_errors(self.site.store):
             site, records = self.site.recognised(None if version is None else str(version))
@@ -288,7 +288,7 @@ class Study:
         Examples
         --------
         >>> study.backtest(["ridge"], folds=1).scores.method.tolist()
-        ['raw', 'ridge', 'selected']
+        ['blend', 'raw', 'ridge', 'selected']
         """
         jobs, settings = (
             self._jobs(models, seeds),

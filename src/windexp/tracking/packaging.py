@@ -17,7 +17,7 @@ from mlflow.types.schema import AnyType, Array
 from windexp.errors import WindexpError
 from windexp.serving.predictor import Predictor
 from windexp.serving.request import answer, request_columns
-from windexp.tracking.bundle import bundled_sources, users_libraries, write_bundle
+from windexp.tracking.bundle import SERVING, bundled_sources, users_libraries, write_bundle
 from windexp.tracking.sources import top_level, with_portable_imports
 
 REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "scipy", "lightgbm", "torch")
@@ -60,7 +60,7 @@ def _check_runs_alone(code: Path, package: str, predictor: Predictor, example: d
     sys.path.insert(0, str(code))
     sys.dont_write_bytecode = True
     try:
-        interface = import_module(f"{package}.windexp.models.interface").Interface(predictor.model_dump_json())
+        interface = import_module(f"{package}.{SERVING}").Interface(predictor.model_dump_json())
         interface.answer(example, predictor.scored_horizons, [])
     except Exception as error:  # the user's code can fail in any way
         cause = error.__context__ or error
