@@ -187,6 +187,44 @@ def test_a_storm_passes_whether_or_not_earlier_runs_saw_it(predictor, tables, an
     assert not result.left_out.runs and result.predictions["selected"].wind_speed[0] > 12
 
 
+def lead_of(rows):
+    return (rows.valid_time - rows.init_time) / pd.Timedelta(hours=1)
+
+
+def is_newest(rows):
+    return (rows.init_time == ISSUE.floor("D")) & (rows.model == "sim_a")
+
+
+@pytest.mark.parametrize(
+    ("change", "leads", "reason"),
+    [
+        (lambda s: 3.6 * s, (36, 999), "from about lead"),
+        (lambda s: 3.6 * s, (0, 48), "up to about lead"),
+        (lambda s: 0 * s + 9, (36, 999), "partly filled"),
+        (lambda s: 0 * s, (27, 45), "partly filled"),
+        (lambda s: 0 * s + 60, (36, 36), "jumps to 60.0 m/s"),
+    ],
+)
+def test_a_partly_bad_run_is_left_out_and_no_sensor_is_blamed(tables, change, leads, reason):
+    spoiled = with_runs(tables, change, lambda rows: is_newest(rows) & lead_of(rows).between(*leads))
+    sound, quality = (history_of(given).asof.quality for given in (tables, spoiled))
+    (run,) = set(quality.bad_runs) - set(sound.bad_runs)
+    assert (run.model, run.init_time) == ("sim_a", ISSUE.floor("D")) and reason in run.reason
+    assert len(quality.sensor_faults) == len(sound.sensor_faults)
+
+
+def test_an_old_run_with_a_new_stamp_is_left_out(predictor, tables):
+    rows = tables.forecasts.copy()
+    old = is_newest(rows.assign(init_time=rows.init_time + pd.Timedelta(days=2)))
+    rows.loc[is_newest(rows), "wind_speed"] = rows.wind_speed[old].to_numpy()
+    assert "is a copy of an earlier run" in forecast(predictor, replace(tables, forecasts=rows), [ISSUE]).notes[0]
+
+
+def test_runs_in_whole_numbers_are_not_taken_for_filled(tables):
+    rounded = with_runs(tables, np.round, lambda rows: rows.wind_speed > 0)
+    assert not [run for run in history_of(rounded).asof.quality.bad_runs if "partly" in run.reason]
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not SHARED.is_dir(), reason="the real data is not here")
 @pytest.mark.parametrize(

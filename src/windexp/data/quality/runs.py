@@ -1,4 +1,4 @@
-"""Runs that a feed has spoiled: in another unit, or filled with one value.
+"""Runs that a feed has spoiled: in another unit, filled with one value, or copied, in whole or in part.
 
 Runs are judged a day at a time, in the order in which they start, and only against what was published before them:
 
@@ -20,13 +20,14 @@ import pandas as pd
 from pydantic import BaseModel
 
 from windexp.data.hours import to_hours
+from windexp.data.quality.run_breaks import BreakFinder
 from windexp.data.quality.run_ratios import SOFTENING, Comparison, Day
+from windexp.data.quality.run_shapes import FLAT_VALUES, RunValues, misshapen_runs
 
 LEAST_RATIO, LEAST_RATIO_TO_OTHERS = np.log(1.45), np.log(1.7)
 KNOTS = np.log(1.94)  # the smallest ratio that a unit makes
 # Some models change more from run to run. They must be off by this many times their recent root mean square.
 RESTLESSNESS, RESTLESSNESS_DAYS = 3.3, 20
-FLAT_VALUES, ZERO_HOURS = 8, 24
 LEVEL_DAYS, LEAST_LEVEL_DAYS = 28, 7
 BEYOND_TRAINING, BEYOND_HIGHEST_RUN = np.log(1.5), np.log(1.3)
 MEMORY_HOURS = 24 * LEVEL_DAYS
@@ -107,6 +108,10 @@ class RunJudge:
         self.fault = np.zeros(count)  # the ratio of a fault that has not ended
         self.since = np.full(count, days)  # the day on which the series began, went wrong or recovered
         self.mean_square = np.zeros(count)  # of recent daily ratios to the predecessors
+        self.breaks = BreakFinder()
+        run, known = np.repeat(np.arange(len(self.init)), self.index.size), ~np.isnan(self.speed)
+        values = RunValues(run[known], self.hour[known], self.speed[known])
+        self.misshapen = misshapen_runs(values, self.series, self.init)
 
     def bad_runs(self, accepted: np.ndarray) -> dict[int, str]:
         """By position in the index, with the reason. `accepted` marks the runs that the user vouches for."""
@@ -139,20 +144,20 @@ class RunJudge:
         # The repair of a fault that went unnoticed is a step too, but one back towards the observations.
         step[(levels.ratio - levels.observed_ratio) / _at_least_knots(step) < -0.6] = 0
         unwitnessed = np.isnan(predecessors.alone.mean)
-        flat, beyond_training = _is_flat(day), self._beyond_training(day, levels, unwitnessed)
-        reasons: dict[int, str] = {}
+        beyond_training = self._beyond_training(day, levels, unwitnessed)
+        reasons = {position: text for position, text in self._malformed(day).items() if not accepted[position]}
         fault = np.zeros(len(day.runs))
+        fault[list(reasons)] = np.nan
         leaning = predecessors.alone.are_beyond(0.8 * least, 2.5) & (self.model_count > 1)
-        if not (flat | unwitnessed | leaning | (step != 0) | (earlier_fault != 0) | (beyond_training != 0)).any():
+        if not (unwitnessed | leaning | (step != 0) | (earlier_fault != 0) | (beyond_training != 0)).any():
             return reasons, fault
-        others = self._to_other_models(day)
+        others = Comparison(day, self._of_other_models(day))
         # Two witnesses that agree need be less sure than one.
         seconded = others.alone.are_beyond(least, 3.5) & (others.alone.mean * predecessors.alone.mean > 0)
         step = np.where((step == 0) & leaning & seconded, predecessors.alone.mean, step)
         vouched_for = others.so_far(day.series).rule_out(_at_least_knots(step))
         recovered = self._has_recovered(day, predecessors, others)
         verdicts = {
-            "is filled with one value": np.where(flat, np.nan, 0),
             "reads {:.1f} times the runs before it": step * ~vouched_for,
             "follows runs that read {:.1f} times the usual": earlier_fault * ~recovered,
             "reads {:.1f} times the other models": others.clear_ratios(
@@ -165,6 +170,15 @@ class RunJudge:
             for position in np.flatnonzero((ratio != 0) & (fault == 0) & ~accepted).tolist():
                 reasons[position], fault[position] = text.format(np.exp(ratio[position])), ratio[position]
         return reasons, fault
+
+    def _malformed(self, day: Day) -> dict[int, str]:
+        """The reason for each run whose fault is no one ratio, and says nothing of the unit of the runs after it."""
+        found, predecessors = {}, self.trusted[day.cells]
+        if len(suspects := self.breaks.suspects(day, predecessors)):
+            expected = np.fmax(predecessors, self._of_other_models(day)) if self.model_count > 1 else predecessors
+            found = self.breaks.reasons(day, suspects, expected)
+        runs = enumerate(day.runs.tolist())
+        return found | {position: self.misshapen[run] for position, run in runs if run in self.misshapen}
 
     def _remember(self, day: Day, predecessors: Comparison, reasons: dict[int, str], fault: np.ndarray) -> None:
         count, measured = len(self.fault), ~np.isnan(fault) & (day.total() > 0)
@@ -212,12 +226,12 @@ class RunJudge:
         lasting[joins] = shared[joins // self.model_count]
         return lasting
 
-    def _to_other_models(self, day: Day) -> Comparison:
-        """Each model relative to its own mean in training."""
+    def _of_other_models(self, day: Day) -> np.ndarray:
+        """What they give for each value, with each model relative to its own mean in training."""
         series, hour = day.cells
         peers = self._peers(series)
         shares = self.trusted[peers, hour[:, None]] / self.usual["mean"][peers]
-        return Comparison(day, _mean_of_known(shares) * self.usual["mean"][series])
+        return _mean_of_known(shares) * self.usual["mean"][series]
 
     def _levels(self, day: Day, length: int) -> Levels:
         series, of_run = np.unique(day.series, return_inverse=True)
@@ -276,23 +290,15 @@ class RunJudge:
         has_lasted = levels.days >= np.where(fault > 0, LEAST_LEVEL_DAYS - 2, 2)
         borne_out = has_lasted & ~(remaining.to_numpy() / fault > 0.25)
 
-        own, peers = predecessors.so_far(feed), others.so_far(feed)
-        confirmed = (np.stack([own.mean, peers.mean, remaining]) / fault > 2 / 3).any(axis=0)
-        vouched_for = ((own.rule_out(fault) & (predecessors.days >= 2)) | peers.rule_out(fault)) & ~confirmed
+        earlier, peers = predecessors.so_far(feed), others.so_far(feed)
+        confirmed = (np.stack([earlier.mean, peers.mean, remaining]) / fault > 2 / 3).any(axis=0)
+        vouched_for = ((earlier.rule_out(fault) & (predecessors.days >= 2)) | peers.rule_out(fault)) & ~confirmed
         after_a_gap = np.isnan(step.mean) & np.isnan(peers.mean)
         return vouched_for | stepped_back | borne_out | after_a_gap
 
 
 def _at_least_knots(ratio: np.ndarray) -> np.ndarray:
     return np.copysign(np.maximum(np.abs(ratio), KNOTS), ratio)
-
-
-def _is_flat(day: Day) -> np.ndarray:
-    same_run = np.diff(day.run, prepend=-1) == 0
-    changes = day.total(same_run & (np.diff(day.speed, prepend=0) != 0))
-    is_zero = day.speed == 0
-    zero_hours = day.total((same_run & is_zero & np.roll(is_zero, 1)) * np.diff(day.hour, prepend=0))
-    return ((changes == 0) & (day.total() >= FLAT_VALUES)) | (zero_hours >= ZERO_HOURS)
 
 
 def _mean_of_known(values: np.ndarray) -> np.ndarray:
