@@ -13,6 +13,7 @@ from tampering import published_later, tampered
 from windexp.data.files import Files
 from windexp.data.hours import hour_of
 from windexp.data.quality.assessment import QualityRules, learn_references
+from windexp.data.quality.faults import DateRange, merged
 from windexp.data.simulated import Simulated
 from windexp.errors import WindexpError
 from windexp.models.calibration import CalibrationSettings
@@ -223,6 +224,23 @@ def test_an_old_run_with_a_new_stamp_is_left_out(predictor, tables):
 def test_runs_in_whole_numbers_are_not_taken_for_filled(tables):
     rounded = with_runs(tables, np.round, lambda rows: rows.wind_speed > 0)
     assert not [run for run in history_of(rounded).asof.quality.bad_runs if "partly" in run.reason]
+
+
+@pytest.mark.parametrize(
+    ("factor", "days", "start"), [(3.6, 3, START), (3.6, 7, START), (3.6, 20, START), (1.944, 5, REPAIR)]
+)
+def test_days_in_another_unit_are_scored_and_shown_once(tables, factor, days, start):
+    end = start + pd.Timedelta(days=days)
+    history = history_of(with_sensor(tables, lambda s: factor * s, start, end))
+    (stretch,) = disagreements(history)
+    assert "times its usual speed" in stretch.symptom and stretch.reaches_into(0, hour_of(end))
+    assert not stretch.reaches_into(0, hour_of(start))
+    assert set(history.asof.quality.faulty_readings().kind) <= {"spike"}
+
+
+def test_ranges_of_one_station_that_overlap_are_merged():
+    texts = ["2025-01-05/2025-01-20", "2025-01-01/2025-01-10", "2025-01-21/2025-01-22", "mast:2025-01-01/.."]
+    assert list(map(str, merged(map(DateRange.model_validate, texts)))) == ["2025-01-01/2025-01-22", texts[-1]]
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""Weeks in which a station's observations have stopped following the forecasts.
+"""Days or weeks in which a station's observations have stopped following the forecasts.
 
 They may be the sensor's fault or the weather models', so they are never dropped without the user's word: that would
 flatter the score. The result holds dates and no measure of fit, so it may cover a test period that is still closed.
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from windexp.data.quality.faults import DateRange, SensorFault, joined, spells
+from windexp.data.quality.faults import GROSS_HOURS, DateRange, SensorFault, joined, merged, spells
 
 LEAST_DAYS = 60
 # Days in a window, and how far its correlation must lie below the station's usual one. Weather alone does the rest.
@@ -18,11 +18,17 @@ WINDOWS = {14: 0.5, 21: 0.4, 28: 0.33}
 MOST_SHARE_OF_USUAL = 0.3
 SHIFT_HOURS = (-48, -24, -12, -9, -6, 6, 9, 12, 24, 48)
 SHIFTED_WINDOW_DAYS, SHIFTED_GAIN, LEAST_SHIFTED_FIT = 14, 0.3, 0.6
+LEAST_OVERLAP_HOURS = 4 * 24  # the dates of a long stretch are known only to within some days
 
 
 class Disagreement(NamedTuple):
     dates: DateRange
     symptom: str
+
+    def reaches_into(self, start: int, end: int) -> bool:
+        """By four days or half of its length, for the hours from `start` up to but without `end`."""
+        first, stop = self.dates.first, self.dates.last + 1
+        return min(stop, end) - max(first, start) >= min(LEAST_OVERLAP_HOURS, (stop - first) / 2)
 
     def describe(self) -> str:
         """What follows the station's name in a sentence."""
@@ -33,13 +39,24 @@ class Disagreement(NamedTuple):
 def station_disagreements(
     station: str, hours: np.ndarray, observed: np.ndarray, forecast: np.ndarray, faults: list[SensorFault]
 ) -> Iterator[Disagreement]:
-    """For series on an hourly grid of whole days, and the station's own faults."""
+    """For series on an hourly grid of whole days, and the station's faults. No two of the stretches overlap."""
+    stretches = list(_stretches(station, hours, observed, forecast, faults))
+    for dates in merged(stretch.dates for stretch in stretches):
+        parts = [stretch for stretch in stretches if dates.first <= stretch.dates.first <= dates.last]
+        most = 2 * (dates.last - dates.first) / 3  # the first part that covers this much names the whole
+        yield Disagreement(dates, max(parts, key=lambda part: min(part.dates.last - part.dates.first, most)).symptom)
+
+
+def _stretches(
+    station: str, hours: np.ndarray, observed: np.ndarray, forecast: np.ndarray, faults: list[SensorFault]
+) -> Iterator[Disagreement]:
+    """The rescalings come first, as they say most about the cause."""
 
     def found(first: int, last: int, symptom: str) -> Disagreement:
         return Disagreement(DateRange(station=station, first=first // 24 * 24, last=last // 24 * 24 + 23), symptom)
 
     for fault in joined(faults):
-        if fault.is_lasting_rescaling:
+        if fault.is_suspect_rescaling and not _is_mostly_left_out(fault, faults):
             yield found(fault.first, fault.last, f"reads {fault.size:.1f} times its usual speed")
     if (~np.isnan(observed + forecast)).sum() < 12 * LEAST_DAYS:
         return
@@ -61,6 +78,13 @@ def station_disagreements(
         symptom = "is hours ahead of or behind" if shifted[first : last + 1].any() else "does not follow"
         for start, end in _worst_days(distance.loc[first:last].dropna(), distance.median()):
             yield found(hours[24 * start], hours[24 * end], f"{symptom} the forecasts")
+
+
+def _is_mostly_left_out(rescaling: SensorFault, faults: list[SensorFault]) -> bool:
+    """A sensor looks rescaled until it is known to be stuck, and then there is nothing left to rule on."""
+    left_out = joined([fault._replace(kind="stuck") for fault in faults if fault.kind in ("stuck", "frozen")])
+    hours = sum(max(min(fault.last, rescaling.last) - max(fault.first, rescaling.first), 0) for fault in left_out)
+    return rescaling.last - rescaling.first - hours < min(GROSS_HOURS, hours)
 
 
 def _worst_days(distance: pd.Series, usual: float) -> Iterator[tuple[int, int]]:

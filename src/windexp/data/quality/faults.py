@@ -1,6 +1,7 @@
 """What the quality step finds, and the dates that the user has ruled on."""
 
 import re
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,8 +14,11 @@ FaultKind = Literal["stuck", "frozen", "spike", "jump", "rescaled", "excluded"]
 # These are judged from the readings alone. A fault that takes the forecasts to see stays in the scores, because
 # dropping the hours where forecasts and observations disagree would flatter any model.
 NOT_TARGETS: tuple[FaultKind, ...] = ("stuck", "frozen", "spike", "excluded")
+INPUTS_ONLY: tuple[FaultKind, ...] = ("jump", "rescaled")
 LASTING_HOURS, LASTING_FACTOR = 9 * 24, 1.6
 UNIT_FACTOR = 1.75
+GROSS_HOURS, GROSS_FACTOR = 48, 2.25
+RAISED_HOURS, RAISED_FACTOR = 108, 1.65
 LAST_HOUR = 1 << 21  # in the year 2209
 DATE = r"\d{4}-\d\d-\d\d"
 
@@ -38,6 +42,14 @@ class SensorFault(NamedTuple):
         """A step that is gone within days may have been weather that the forecasts missed."""
         is_long = self.last - self.first >= LASTING_HOURS
         return self.kind == "rescaled" and is_long and max(self.size, 1 / self.size) >= LASTING_FACTOR
+
+    @property
+    def is_suspect_rescaling(self) -> bool:
+        """One that is too large for its length to pass as weather: the larger, the sooner."""
+        hours = self.last - self.first
+        is_gross = hours >= GROSS_HOURS and not 1 / GROSS_FACTOR < self.size < GROSS_FACTOR
+        is_raised = hours >= RAISED_HOURS and self.size >= RAISED_FACTOR
+        return self.is_lasting_rescaling or (self.kind == "rescaled" and (is_gross or is_raised))
 
     @property
     def is_clear_rescaling(self) -> bool:
@@ -93,6 +105,17 @@ class DateRange(BaseModel, frozen=True):
         first, last = (f"{time:%Y-%m-%d}" for time in to_times(np.array([self.first, self.last])))
         dates = f"{first}/{'..' if self.last == LAST_HOUR else last}"
         return f"{self.station}:{dates}" if self.station else dates
+
+
+def merged(ranges: Iterable[DateRange]) -> list[DateRange]:
+    """Ranges of one station that overlap or touch, as one."""
+    result: list[DateRange] = []
+    for dates in sorted(ranges, key=lambda dates: (dates.station or "", dates.first)):
+        if result and result[-1].station == dates.station and dates.first <= result[-1].last + 1:
+            result[-1] = result[-1].model_copy(update={"last": max(result[-1].last, dates.last)})
+        else:
+            result.append(dates)
+    return result
 
 
 def within(ranges: tuple[DateRange, ...], station: str, hours: np.ndarray) -> np.ndarray:
