@@ -226,6 +226,16 @@ def test_runs_in_whole_numbers_are_not_taken_for_filled(tables):
     assert not [run for run in history_of(rounded).asof.quality.bad_runs if "partly" in run.reason]
 
 
+def test_the_last_days_of_a_run_before_an_outage_do_not_judge_the_sensor(tables):
+    def lull(rows):
+        return (rows.init_time == START.floor("D")) & (lead_of(rows) > 54)
+
+    rows = with_runs(tables, lambda s: s / 8, lull).forecasts
+    outage = rows.init_time.between(START, START + pd.Timedelta(days=7))
+    quality = history_of(replace(tables, forecasts=rows[~outage].reset_index(drop=True))).asof.quality
+    assert not [fault for fault in quality.sensor_faults if 0 < fault.known_from - hour_of(START) < 24 * 9]
+
+
 @pytest.mark.parametrize(
     ("factor", "days", "start"), [(3.6, 3, START), (3.6, 7, START), (3.6, 20, START), (1.944, 5, REPAIR)]
 )

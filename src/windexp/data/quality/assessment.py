@@ -28,6 +28,7 @@ from windexp.data.tables import Tables
 
 MEMORY_HOURS = max(readings.MAX_STUCK_HOURS, rescaling.MEMORY_HOURS, runs.MEMORY_HOURS)
 LONG_GAP_HOURS = 72
+MAX_FORECAST_AGE_HOURS = 48  # since the run was published
 FROST = 1.0  # °C
 LEAST_TRAINING_DAYS = 28
 
@@ -137,7 +138,8 @@ def mean_forecasts(
 ) -> Iterator[tuple[str, pd.Series]]:
     """For each station, by hour: the mean of the weather models' newest runs that were published by that hour.
 
-    Each model counts relative to its mean in training, so that one that comes or goes changes little.
+    Each model counts relative to its mean in training, so that one that comes or goes changes little. The last
+    days of a run before an outage are too far off to judge a sensor by.
     """
     for station, rows in forecasts.groupby("station", sort=False).indices.items():
         means = pd.Series({model: usual.mean for model, usual in rules.reference(station).weather_models.items()})
@@ -145,7 +147,8 @@ def mean_forecasts(
             continue
         table = forecasts[["model", "init_time", "valid_time", "wind_speed"]].iloc[rows[usable[rows]]]
         table = table.assign(hour=np.ceil(to_hours(table.valid_time)).astype(int))
-        table = table[to_hours(table.init_time) + delay_hours <= table.hour]
+        age = table.hour - to_hours(table.init_time) - delay_hours
+        table = table[(age >= 0) & (age <= MAX_FORECAST_AGE_HOURS)]
         newest = table.groupby(["hour", "model"]).wind_speed.last().unstack()
         yield station, (newest / means).mean(axis=1) * means.mean()
 
