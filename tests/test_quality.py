@@ -41,6 +41,8 @@ SENSOR_FAULTS = {
     "flicker": lambda s: 0 * s + 0.1 * (s.index % 2),
     "zeros with blips": lambda s: 0 * s + 2.0 * (s.index % 20 == 0),
     "last value": lambda s: 0 * s + 4.2 + 0.05 * (s.index % 3),
+    "coarse flicker": lambda s: 0 * s + np.random.default_rng(0).choice([0, 1.03], len(s)),
+    "noise": lambda s: 0 * s + np.random.default_rng(0).uniform(3, 5, len(s)),
     "knots": lambda s: 1.944 * s,
     "km/h": lambda s: 3.6 * s,
 }
@@ -246,6 +248,22 @@ def test_days_in_another_unit_are_scored_and_shown_once(tables, factor, days, st
     assert "times its usual speed" in stretch.symptom and stretch.reaches_into(0, hour_of(end))
     assert not stretch.reaches_into(0, hour_of(start))
     assert set(history.asof.quality.faulty_readings().kind) <= {"spike"}
+
+
+@pytest.mark.parametrize(
+    ("change", "days"),
+    [
+        (lambda s: np.random.default_rng(0).normal(25, 0.4, len(s)), 3),
+        (SENSOR_FAULTS["coarse flicker"], 7),
+        (SENSOR_FAULTS["noise"], 12),
+    ],
+)
+def test_a_sensor_that_gives_only_noise_is_stuck(tables, change, days):
+    broken = with_sensor(tables, change, START, START + pd.Timedelta(days=days))
+    history = history_of(broken)
+    stuck = history.asof.quality.faulty_readings(["stuck"]).epoch_hour
+    readings = broken.observations.time.between(START, START + pd.Timedelta(days=days)).sum()
+    assert 0.95 * readings <= len(stuck) <= readings + 24 and not disagreements(history)
 
 
 def test_ranges_of_one_station_that_overlap_are_merged():

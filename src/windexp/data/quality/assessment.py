@@ -167,6 +167,7 @@ def _reading_faults(station: str, table: pd.DataFrame, rules: QualityRules) -> I
     hours, speeds = hours[~excluded], speeds[~excluded]
     for fault in (
         *readings.stuck_spells(station, hours, speeds, limits),
+        *readings.flickering_spells(station, hours, speeds, limits),
         *readings.spikes(station, hours, speeds, limits),
     ):
         if fault.kind == "stuck" and table.temperature.loc[fault.first : fault.last].quantile(0.9) <= FROST:

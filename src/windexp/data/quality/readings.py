@@ -1,4 +1,4 @@
-"""Faults that one sensor's hourly readings show by themselves: a speed that stands still, and spikes.
+"""Faults that one sensor's hourly readings show by themselves: a speed that stands still or flickers, and spikes.
 
 The functions take the hours that have a reading and their speeds, so a missing hour does not hide a stuck sensor.
 """
@@ -29,6 +29,9 @@ STUCK_RULES = (
 )
 ONSET_READINGS, MAX_STUCK_READINGS = 6, 192
 MAX_STUCK_HOURS = 3 * MAX_STUCK_READINGS  # readings that lie further apart are not judged together
+# Wind resembles the hour before it. The noise of a dead sensor does not, and stays in a narrow band.
+FLICKER_READINGS, FLICKER_BAND, LEAST_CHANGING_SHARE = (60, 120), 2.6, 0.25
+NOISE_CORRELATION = 0.25
 COMMON_EVERY_HOURS = 30 * 24
 SPIKE_STEPS = 15  # a spike is so many times the mean change from one hour to the next
 LEAST_SPIKE, USUAL_SPIKE, MOST_SPIKE = 8.0, 15.0, 25.0  # m/s
@@ -38,6 +41,7 @@ SPIKE_NEIGHBOUR_HOURS = 5
 class ReadingLimits(BaseModel, frozen=True):
     stuck_readings: tuple[int, ...] = tuple(rule.readings for rule in STUCK_RULES)
     spike: float = USUAL_SPIKE
+    flicker_readings: int | None = None  # none where the site's calms look like noise, or are not known
 
     @classmethod
     def learned(cls, hours: np.ndarray, speeds: np.ndarray) -> "ReadingLimits":
@@ -52,7 +56,8 @@ class ReadingLimits(BaseModel, frozen=True):
                 length *= 2
             lengths.append(length)
         spike = np.clip(SPIKE_STEPS * np.abs(np.diff(speeds)).mean(), LEAST_SPIKE, MOST_SPIKE)
-        return cls(stuck_readings=tuple(lengths), spike=spike)
+        rare = (length for length in FLICKER_READINGS if _count_flickers(hours, speeds, length // 2) <= common)
+        return cls(stuck_readings=tuple(lengths), spike=spike, flicker_readings=next(rare, None))
 
 
 def _count_still(hours: np.ndarray, speeds: np.ndarray, rule: StuckRule, length: int) -> int:
@@ -83,6 +88,35 @@ def stuck_spells(station: str, hours: np.ndarray, speeds: np.ndarray, limits: Re
             # The outliers that a rule allows may be sound readings from before the fault.
             is_still = np.abs(window - level) <= rule.tolerance
             first = known - length + 1 + int(sliding_window_view(is_still, ONSET_READINGS).all(axis=1).argmax())
+            yield SensorFault(station, "stuck", int(hours[first]), int(hours[last]), int(hours[known]), level)
+
+
+def _count_flickers(hours: np.ndarray, speeds: np.ndarray, length: int) -> int:
+    return sum(last - known < 3 * length for known, last in _flickers(hours, speeds, length))
+
+
+def _flickers(hours: np.ndarray, speeds: np.ndarray, length: int) -> Iterator[tuple[int, int]]:
+    """For each spell, the positions of the first and the last reading that end `length` readings of noise."""
+    if len(speeds) < length:
+        return
+    window = pd.Series(speeds).rolling(length)
+    steps = pd.Series(speeds).diff()
+    correlation = (1 - (steps**2).rolling(length - 1).mean() / (2 * window.var().clip(lower=1e-6))).to_numpy()
+    is_narrow = (window.max() - window.min() <= FLICKER_BAND) & (pd.Series(hours).diff(length - 1) <= MAX_STUCK_HOURS)
+    # A speed that hardly ever changes is for the stuck rules, which date it more closely.
+    changes = (steps != 0).rolling(length - 1).mean() >= LEAST_CHANGING_SHARE
+    for first, last in spells((is_narrow & changes).to_numpy()):
+        if (is_noise := correlation[first : last + 1] < NOISE_CORRELATION).any():
+            yield first + int(is_noise.argmax()), last
+
+
+def flickering_spells(
+    station: str, hours: np.ndarray, speeds: np.ndarray, limits: ReadingLimits
+) -> Iterator[SensorFault]:
+    if length := limits.flicker_readings:
+        for known, last in _flickers(hours, speeds, length):
+            first = known - length + 1
+            level = float(speeds[first : known + 1].mean())
             yield SensorFault(station, "stuck", int(hours[first]), int(hours[last]), int(hours[known]), level)
 
 
