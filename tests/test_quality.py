@@ -266,6 +266,11 @@ def test_a_sensor_that_gives_only_noise_is_stuck(tables, change, days):
     assert 0.95 * readings <= len(stuck) <= readings + 24 and not disagreements(history)
 
 
+def test_rescaled_readings_are_counted_as_left_out_of_the_inputs(predictor, tables):
+    left_out = forecast(predictor, with_sensor(tables, SENSOR_FAULTS["km/h"]), [START + pd.Timedelta(days=7)]).left_out
+    assert left_out.readings["rescaled"] > 24 * 6 and "rescaled reading(s) as inputs only" in left_out.sentence()
+
+
 def test_ranges_of_one_station_that_overlap_are_merged():
     texts = ["2025-01-05/2025-01-20", "2025-01-01/2025-01-10", "2025-01-21/2025-01-22", "mast:2025-01-01/.."]
     assert list(map(str, merged(map(DateRange.model_validate, texts)))) == ["2025-01-01/2025-01-22", texts[-1]]

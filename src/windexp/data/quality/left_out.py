@@ -3,17 +3,18 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 
+import pandas as pd
 from pydantic import BaseModel
 
 from windexp.data.hours import hour_of
 from windexp.data.quality.assessment import Quality
-from windexp.data.quality.faults import NOT_TARGETS, BadRun, SensorFault, joined
+from windexp.data.quality.faults import INPUTS_ONLY, NOT_TARGETS, BadRun, SensorFault, joined
 
 MAX_NOTES = 8
 
 
 class LeftOut(BaseModel):
-    readings: dict[str, int] = {}  # hours that are no targets, by kind of fault
+    readings: dict[str, int] = {}  # hours, by kind of fault. Those of INPUTS_ONLY are still targets
     runs: dict[str, int] = {}  # by weather model
     notes: list[str] = []
 
@@ -21,6 +22,8 @@ class LeftOut(BaseModel):
     def of(cls, quality: Quality, stations: Collection[str], start: int, end: int) -> "LeftOut":
         """For the hours from `start` up to but without `end`."""
         names, faulty = set(stations), quality.faulty_readings()
+        if len(doubted := quality.faulty_readings(INPUTS_ONLY)):
+            faulty = pd.concat([faulty, doubted]).drop_duplicates(["station", "epoch_hour"])
         faulty = faulty[faulty.station.isin(names) & faulty.epoch_hour.between(start, end - 1)]
         faults = [f for f in quality.sensor_faults if f.station in names and f.first < end and f.last >= start]
         runs = [run for run in quality.bad_runs if run.station in names and start <= hour_of(run.init_time) < end]
@@ -28,7 +31,10 @@ class LeftOut(BaseModel):
         return cls(readings=Counter(faulty.kind), runs=Counter(run.model for run in runs), notes=shortened(notes))
 
     def sentence(self) -> str:
-        counts = [f"{count:,} {kind} reading(s)" for kind, count in self.readings.items()]
+        counts = [
+            f"{count:,} {kind} reading(s)" + " as inputs only" * (kind in INPUTS_ONLY)
+            for kind, count in self.readings.items()
+        ]
         if self.runs:
             counts.append(f"{sum(self.runs.values()):,} bad run(s)")
         return f"Left out: {', '.join(counts)}." if counts else ""
