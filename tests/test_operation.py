@@ -147,6 +147,16 @@ def test_a_test_stays_closed_over_a_disagreement_until_the_user_rules(project, t
     assert "Nothing has changed" in project.run(*STUDY).out
 
 
+def test_a_champion_of_another_sensor_is_not_compared(project, tables):
+    tables.observations.assign(ws80=1.4 * tables.observations.wind_speed).to_parquet(
+        project.folder / "mast/observations.parquet"
+    )
+    project.run(*STUDY, "evaluate=false")
+    assert "other readings" in project.run(*STUDY, "site.observations.columns.wind_speed=ws80").err
+    assert "champion" not in {row["method"] for row in project.output("metrics.json")["scores"]}
+    assert "other readings" in project.run("promote", *SITE).err
+
+
 def test_verify_leaves_out_a_dead_sensor_names_it_and_exits_with_3(project, tables):
     project.run(*STUDY)
     for day in (21, 24, 28):

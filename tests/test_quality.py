@@ -13,6 +13,7 @@ from tampering import published_later, tampered
 from windexp.data.files import Files
 from windexp.data.hours import hour_of
 from windexp.data.quality.assessment import QualityRules, learn_references
+from windexp.data.quality.faults import DateRange, merged
 from windexp.data.simulated.weather import Simulated
 from windexp.errors import WindexpError
 from windexp.samples.asof import AsOf, Schema
@@ -39,6 +40,8 @@ SENSOR_FAULTS = {
     "flicker": lambda s: 0 * s + 0.1 * (s.index % 2),
     "zeros with blips": lambda s: 0 * s + 2.0 * (s.index % 20 == 0),
     "last value": lambda s: 0 * s + 4.2 + 0.05 * (s.index % 3),
+    "coarse flicker": lambda s: 0 * s + np.random.default_rng(0).choice([0, 1.03], len(s)),
+    "noise": lambda s: 0 * s + np.random.default_rng(0).uniform(3, 5, len(s)),
     "knots": lambda s: 1.944 * s,
     "km/h": lambda s: 3.6 * s,
 }
@@ -184,6 +187,92 @@ def test_a_storm_passes_whether_or_not_earlier_runs_saw_it(predictor, tables, an
 
     result = forecast(predictor, with_runs(tables, lambda s: s + 20, in_storm), [ISSUE])
     assert not result.left_out.runs and result.predictions["selected"].wind_speed[0] > 12
+
+
+def lead_of(rows):
+    return (rows.valid_time - rows.init_time) / pd.Timedelta(hours=1)
+
+
+def is_newest(rows):
+    return (rows.init_time == ISSUE.floor("D")) & (rows.model == "sim_a")
+
+
+@pytest.mark.parametrize(
+    ("change", "leads", "reason"),
+    [
+        (lambda s: 3.6 * s, (36, 999), "from about lead"),
+        (lambda s: 3.6 * s, (0, 48), "up to about lead"),
+        (lambda s: 0 * s + 9, (36, 999), "partly filled"),
+        (lambda s: 0 * s, (27, 45), "partly filled"),
+        (lambda s: 0 * s + 60, (36, 36), "jumps to 60.0 m/s"),
+    ],
+)
+def test_a_partly_bad_run_is_left_out_and_no_sensor_is_blamed(tables, change, leads, reason):
+    spoiled = with_runs(tables, change, lambda rows: is_newest(rows) & lead_of(rows).between(*leads))
+    sound, quality = (history_of(given).asof.quality for given in (tables, spoiled))
+    (run,) = set(quality.bad_runs) - set(sound.bad_runs)
+    assert (run.model, run.init_time) == ("sim_a", ISSUE.floor("D")) and reason in run.reason
+    assert len(quality.sensor_faults) == len(sound.sensor_faults)
+
+
+def test_an_old_run_with_a_new_stamp_is_left_out(predictor, tables):
+    rows = tables.forecasts.copy()
+    old = is_newest(rows.assign(init_time=rows.init_time + pd.Timedelta(days=2)))
+    rows.loc[is_newest(rows), "wind_speed"] = rows.wind_speed[old].to_numpy()
+    assert "is a copy of an earlier run" in forecast(predictor, replace(tables, forecasts=rows), [ISSUE]).notes[0]
+
+
+def test_runs_in_whole_numbers_are_not_taken_for_filled(tables):
+    rounded = with_runs(tables, np.round, lambda rows: rows.wind_speed > 0)
+    assert not [run for run in history_of(rounded).asof.quality.bad_runs if "partly" in run.reason]
+
+
+def test_the_last_days_of_a_run_before_an_outage_do_not_judge_the_sensor(tables):
+    def lull(rows):
+        return (rows.init_time == START.floor("D")) & (lead_of(rows) > 54)
+
+    rows = with_runs(tables, lambda s: s / 8, lull).forecasts
+    outage = rows.init_time.between(START, START + pd.Timedelta(days=7))
+    quality = history_of(replace(tables, forecasts=rows[~outage].reset_index(drop=True))).asof.quality
+    assert not [fault for fault in quality.sensor_faults if 0 < fault.known_from - hour_of(START) < 24 * 9]
+
+
+@pytest.mark.parametrize(
+    ("factor", "days", "start"), [(3.6, 3, START), (3.6, 7, START), (3.6, 20, START), (1.944, 5, REPAIR)]
+)
+def test_days_in_another_unit_are_scored_and_shown_once(tables, factor, days, start):
+    end = start + pd.Timedelta(days=days)
+    history = history_of(with_sensor(tables, lambda s: factor * s, start, end))
+    (stretch,) = disagreements(history)
+    assert "times its usual speed" in stretch.symptom and stretch.reaches_into(0, hour_of(end))
+    assert not stretch.reaches_into(0, hour_of(start))
+    assert set(history.asof.quality.faulty_readings().kind) <= {"spike"}
+
+
+@pytest.mark.parametrize(
+    ("change", "days"),
+    [
+        (lambda s: np.random.default_rng(0).normal(25, 0.4, len(s)), 3),
+        (SENSOR_FAULTS["coarse flicker"], 7),
+        (SENSOR_FAULTS["noise"], 12),
+    ],
+)
+def test_a_sensor_that_gives_only_noise_is_stuck(tables, change, days):
+    broken = with_sensor(tables, change, START, START + pd.Timedelta(days=days))
+    history = history_of(broken)
+    stuck = history.asof.quality.faulty_readings(["stuck"]).epoch_hour
+    readings = broken.observations.time.between(START, START + pd.Timedelta(days=days)).sum()
+    assert 0.95 * readings <= len(stuck) <= readings + 24 and not disagreements(history)
+
+
+def test_rescaled_readings_are_counted_as_left_out_of_the_inputs(predictor, tables):
+    left_out = forecast(predictor, with_sensor(tables, SENSOR_FAULTS["km/h"]), [START + pd.Timedelta(days=7)]).left_out
+    assert left_out.readings["rescaled"] > 24 * 6 and "rescaled reading(s) as inputs only" in left_out.sentence()
+
+
+def test_ranges_of_one_station_that_overlap_are_merged():
+    texts = ["2025-01-05/2025-01-20", "2025-01-01/2025-01-10", "2025-01-21/2025-01-22", "mast:2025-01-01/.."]
+    assert list(map(str, merged(map(DateRange.model_validate, texts)))) == ["2025-01-01/2025-01-22", texts[-1]]
 
 
 @pytest.mark.slow

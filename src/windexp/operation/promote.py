@@ -23,6 +23,8 @@ def promote(records: SiteRecords, reference: str | None, reason: str | None, all
     lost = _lost(records, champion, version) if champion else []
     if lost and not allow_loss:
         raise WindexpError(f"{version} lacks the champion's {', '.join(lost)}. To go on without, add allow_loss=true.")
+    if champion and not records.learned_alike(champion, version):
+        log.warning(f"{version} learned from other readings of the same hours than the champion, and forecasts those.")
     previous = champion.number if champion else None
     entry = Promotion(
         site=records.site, to=version.number, previous=previous, reason=reason or "no reason was given", lost=lost

@@ -2,8 +2,11 @@
 
 from functools import cached_property
 
+import numpy as np
+
 from windexp.data.quality.assessment import QualityRules, learn_references
 from windexp.data.tables import Tables
+from windexp.data.targets import main_target
 from windexp.progress import progress
 from windexp.protocol.splits import Splits
 from windexp.samples.asof import AsOf, Schema
@@ -50,6 +53,18 @@ class SiteRecords:
         ]
         # Numbers change when a store is migrated.
         return next((pinned for pinned in same if pinned.number == selection.split["number"]), same[0])
+
+    def learned_alike(self, one: Version, other: Version) -> bool:
+        """False if their observations mostly differ where they overlap, as with another sensor, unit or time zone."""
+        splits, target = [self.split_of(one), self.split_of(other)], main_target(self.selection(one).targets).name
+        if splits[0].reading == splits[1].reading and splits[0].snapshot == splits[1].snapshot:
+            return True
+        first, second = (
+            self.splits.snapshot(pinned).observations.set_index(["station", "time"])[target].dropna()
+            for pinned in splits
+        )
+        first, second = first.align(second, join="inner")
+        return first.empty or np.isclose(first, second, atol=0.1).mean() >= 0.5
 
     def evaluation_run(self, version: Version) -> str | None:
         """The id of the run that holds the version's test result, if it has one."""

@@ -5,6 +5,7 @@ import logging
 import pandas as pd
 
 from windexp.data.publication import check_delay
+from windexp.data.quality.faults import merged
 from windexp.data.tables import Tables
 from windexp.errors import WindexpError
 from windexp.models.methods import CHAMPION, SELECTED
@@ -28,8 +29,6 @@ from windexp.verification.metrics import TestOpening
 from windexp.verification.scores import score
 
 log = logging.getLogger(__name__)
-
-LEAST_OVERLAP_HOURS = 4 * 24  # of a disagreement with the test. Its dates are known only to within some days
 
 
 def newest_selection(records: SiteRecords, study: str) -> Version:
@@ -98,15 +97,14 @@ def check_agreement(dataset: Dataset) -> None:
     stretches = [
         stretch
         for stretch in disagreements(dataset.history)
-        if stretch.dates.station in tested
-        and min(stretch.dates.last, end) - max(stretch.dates.first, start) >= LEAST_OVERLAP_HOURS
+        if stretch.dates.station in tested and stretch.reaches_into(start, end)
     ]
     if not stretches:
         return
     rules, dates = dataset.asof.schema.quality, [stretch.dates for stretch in stretches]
     if len(names) == 1:
         dates = [days.model_copy(update={"station": None}) for days in dates]
-    exclude, accept = (",".join(map(str, (*earlier, *dates))) for earlier in (rules.exclude, rules.accept))
+    exclude, accept = (",".join(map(str, merged((*earlier, *dates)))) for earlier in (rules.exclude, rules.accept))
     found = "; ".join(f"{stretch.dates.station} {stretch.describe()}" for stretch in stretches[:5])
     raise WindexpError(
         f"The test stays closed: {found}. If those observations are wrong, add 'site.exclude=[{exclude}]'. "
@@ -143,6 +141,9 @@ def _champion_forecasts(
         return []
     if records.split_of(champion).overlaps(records.split_of(version).test):
         log.warning("The champion is left out of the comparison: it has learned from this test's stations and days.")
+        return []
+    if not records.learned_alike(champion, version):
+        log.warning("The champion is left out of the comparison: it learned from other readings of the same hours.")
         return []
     model, issues = records.load(champion), observed[["station", "issue_time"]].drop_duplicates()
     horizons = sorted(set(observed.horizon) & set(model.horizons))
