@@ -11,6 +11,7 @@ defaults:
   - model@baselines.climatology: climatology
   - model@baselines.raw: raw
   - model@baselines.raw_rescaled: raw_rescaled
+  - model@baselines.raw_ensemble: raw_ensemble # where the site has an ensemble
   - model@baselines.emos: emos
   - model@baselines.lightgbm: lightgbm
   - experiment: null

@@ -94,7 +94,15 @@ def documented_names():
         if name[0] != "_" and name not in ("of", "recognised")
     ]
     families = [getattr(windexp.models, name) for name in ("Ridge", "LightGBM", "Mlp", "Recurrent", "TerrainNetwork")]
-    return [windexp.read_observations, windexp.read_forecasts, windexp.load, *classes, *families, *methods]
+    return [
+        windexp.read_observations,
+        windexp.read_forecasts,
+        windexp.load,
+        windexp.SiteDraft,
+        *classes,
+        *families,
+        *methods,
+    ]
 
 
 def test_every_public_name_has_an_example_that_holds(tmp_path, empty_store, tables):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from windexp import models
+    from windexp.api.drafting import SiteDraft
     from windexp.api.model import Model, load
     from windexp.api.readers import read_forecasts, read_observations
     from windexp.api.site import Site
@@ -15,7 +16,17 @@ if TYPE_CHECKING:
     from windexp.errors import WindexpError
 
 __version__ = "0.2.0"
-__all__ = ["Model", "Site", "Study", "WindexpError", "load", "models", "read_forecasts", "read_observations"]
+__all__ = [
+    "Model",
+    "Site",
+    "SiteDraft",
+    "Study",
+    "WindexpError",
+    "load",
+    "models",
+    "read_forecasts",
+    "read_observations",
+]
 
 # Each is imported when it is first used, so that `windexp --help` does not wait for pandas and MLflow.
 _MODULES = {
@@ -24,6 +35,7 @@ _MODULES = {
     "read_forecasts": "api.readers",
     "read_observations": "api.readers",
     "Site": "api.site",
+    "SiteDraft": "api.drafting",
     "Study": "api.study",
     "WindexpError": "errors",
 }

@@ -19,12 +19,13 @@ from hydra.core.utils import setup_globals
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from hydra.types import RunMode
 from hydra.version import setbase
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from pydantic import Field
 from yaml import YAMLError
 
 from windexp import settings
+from windexp.api.project import project_conf, project_of
 from windexp.errors import WindexpError
 from windexp.models.settings import BY_FAMILY
 from windexp.settings import MAIN_STUDY, Name, Presentation, Text
@@ -92,7 +93,12 @@ class Overrides:
         """It leaves Hydra's global state alone, which a notebook may be using."""
         _register_defaults()
         search_path = create_config_search_path(f"file://{self.config_path}")
-        for folder in (CONF, self.config_dir):
+        project = project_conf()
+        # The project's sites come first, unless its conf/ is also that of another Hydra app.
+        if project and not (project / "config.yaml").exists():
+            search_path.prepend("project", f"file://{project}")
+            project = None
+        for folder in dict.fromkeys((CONF, self.config_dir, project)):
             if folder and folder != self.config_path:
                 search_path.prepend("windexp", f"file://{folder}", SearchPathQuery(provider="schema"))
         return ConfigLoaderImpl(search_path)
@@ -129,6 +135,7 @@ def _register_defaults() -> None:
     """The defaults that are stated in Python, for the YAML files to start from."""
     setbase("1.3")
     setup_globals()
+    OmegaConf.register_new_resolver("project", project_of, replace=True)
     store = ConfigStore.instance()
     store.store("options", Options().model_dump(mode="json"), group="python", package="_global_")
     for family, family_settings in BY_FAMILY.items():
@@ -157,7 +164,9 @@ def config_errors() -> Iterator[None]:
     try:
         yield
     except MissingMandatoryValue as error:
-        raise WindexpError(f"{error.full_key} has no value. Add {error.full_key}=... to the command.") from None
+        raise WindexpError(
+            f"{error.full_key} has no value. Add {error.full_key}=... to the command, or set it in the config."
+        ) from None
     except MissingConfigException as error:
         options = f" Choose from {', '.join(error.options)}, or add --config-dir." if error.options else ""
         raise WindexpError(f"There is no config {error.missing_cfg_file}.{options}") from None

@@ -18,6 +18,10 @@ def run(command: str, words: Sequence[str]) -> int:
         from windexp.cli.stores import ui
 
         return ui(words)
+    if command == "init":
+        from windexp.cli.initialising import init
+
+        return init(words)
     arguments = Arguments.parse(words)
     if arguments.flags.help:
         terminal.say(command_help(command, arguments.overrides))

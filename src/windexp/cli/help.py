@@ -14,6 +14,7 @@ SHOWN = ("output", "units", "thresholds")
 SELECTING = ("name", "selection", "calibration")
 
 COMMANDS = {
+    "init": Command("Look at a new site's files, and write its config", ()),
     "fetch": Command("Download a site's observations, archived forecasts or elevation"),
     "inspect": Command(
         "Show what the data covers, and what looks wrong in it", ("site", "split", "horizon"), SHOWN[:2]
@@ -66,7 +67,8 @@ Usage: windexp COMMAND [key=value ...] [--config-dir DIR]
 
 Examples:
   windexp study                                    the simulated site
-  windexp study site=files site.path=DIR evaluate=false
+  windexp init NAME observations=FILE forecasts=FILE
+  windexp study site=NAME evaluate=false
   windexp train -m model=lightgbm,mlp horizon=24h,48h,72h seed=s11,s23
   windexp forecast site=files site.path=DIR issue_time=2025-06-01T00:00Z
 

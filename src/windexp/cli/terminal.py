@@ -67,6 +67,13 @@ def say(message: str = "", style: str | None = None) -> None:
     out.print(message, style=style, soft_wrap=True)
 
 
+def ask(question: str) -> str:
+    for handler in logging.getLogger("windexp").handlers:
+        if isinstance(handler, Messages):
+            handler.status.stop()  # it would draw over the question
+    return input(question)
+
+
 def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> None:
     table = Table(title=Text(title), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False, min_width=len(title))
     for index, name in enumerate(header):

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from windexp.data import publication
+from windexp.data.ensembles import MEMBER, summarised
 from windexp.data.omissions import Omission, are_few, far_from_the_rest, spikes_within_hours, usual_names
 from windexp.errors import WindexpError
 
@@ -19,7 +20,7 @@ KEYS = {
     "stations": ["station"],
 }
 REQUIRED = {name: keys if name == "stations" else [*keys, "wind_speed"] for name, keys in KEYS.items()}
-TEXT_COLUMNS = ("station", "model")
+TEXT_COLUMNS = ("station", "model", MEMBER)
 TIME_COLUMNS = ("time", "init_time", "valid_time")
 POSSIBLE = {
     "wind_speed": (0, 90),
@@ -34,6 +35,12 @@ POSSIBLE = {
 OTHER_FIXES = {
     "model": "name the weather model with site.forecasts.model=NAME",
     "valid_time": "map it with site.forecasts.columns.valid_time=NAME, or a lead with columns.lead_hours",
+}
+CONFLICT_FIXES = {
+    "observations": "Correct them or, if the clocks went back then, set site.observations.timezone",
+    "forecasts": "If they are an ensemble's members, set site.forecasts.columns.member. If the clocks went back then, "
+    "set site.forecasts.timezone",
+    "stations": "Keep one row for each",
 }
 STATION_VALUES = {"elevation": (-500, 9000), "height": (0.1, 1000), "fold": (-1e9, 1e9)}
 DEFAULT_SENSOR_HEIGHT = 10.0
@@ -61,7 +68,7 @@ class Tables:
         """`omissions` are those of the reader."""
         found = list(omissions)
         observations = check_table("observations", observations, found)
-        forecasts = check_table("forecasts", forecasts, found)
+        forecasts = summarised(check_table("forecasts", forecasts, found))
         stations = check_table("stations", stations)
         observations = _without_stray_names("observations", observations, stations, found)
         forecasts = _without_stray_names("forecasts", forecasts, stations, found)
@@ -147,6 +154,8 @@ def check_table(name: str, table: pd.DataFrame, omissions: list[Omission] | None
     Given `omissions` to count them in, a few bad rows are left out. Otherwise they are refused.
     """
     keys = KEYS[name]
+    if name == "forecasts" and MEMBER in table:  # a weather model without members may share the table
+        keys, table = [*keys, MEMBER], table.assign(**{MEMBER: table[MEMBER].astype(object).fillna("")})
     if missing := [column for column in REQUIRED[name] if column not in table]:
         fix = OTHER_FIXES.get(missing[0], f"rename a column, or map it with site.{name}.columns.{missing[0]}=NAME")
         raise WindexpError(
@@ -170,7 +179,7 @@ def check_table(name: str, table: pd.DataFrame, omissions: list[Omission] | None
         table = table.sort_values(keys, ignore_index=True)
         order = _compared_with_previous(table[keys])
     if (repeated := order == 0).any():
-        table = _without_repeats(name, table, repeated, omissions)
+        table = _without_repeats(name, keys, table, repeated, omissions)
     if name == "observations" and omissions is not None:
         table = _without_spikes(table, omissions)
     if name == "forecasts" and (backwards := table.valid_time < table.init_time).any():
@@ -217,10 +226,10 @@ def _without_few(
 
 
 def _without_repeats(
-    name: str, table: pd.DataFrame, repeated: np.ndarray, omissions: list[Omission] | None
+    name: str, keys: list[str], table: pd.DataFrame, repeated: np.ndarray, omissions: list[Omission] | None
 ) -> pd.DataFrame:
     """Rows of one key become one where their values agree. Where they do not, neither can be trusted."""
-    keys, key_number = KEYS[name], np.cumsum(~repeated) - 1
+    key_number = np.cumsum(~repeated) - 1
     in_repeats = repeated | np.append(repeated[1:], False)
     copies = table[in_repeats].drop(columns=keys).groupby(key_number[in_repeats])
     differ = (copies.nunique() > 1).any(axis=1)
@@ -228,11 +237,7 @@ def _without_repeats(
     table.update(copies.first())
     conflicts, subject = table.loc[differ.index[differ]], f"The {name} table"
     if len(conflicts):
-        fix = (
-            "Keep one row for each"
-            if name == "stations"
-            else f"Correct them or, if the clocks went back then, set site.{name}.timezone"
-        )
+        fix = CONFLICT_FIXES[name]
         text = f"has {len(conflicts)} duplicate key(s) with different values, first {_describe(conflicts, keys)}. {fix}"
         if omissions is None or not are_few(len(conflicts), len(table)):
             raise WindexpError(f"{subject} {text}.")

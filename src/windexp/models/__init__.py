@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from windexp.models.base import Forecaster
-    from windexp.models.baselines import Baseline, Climatology, Persistence, Raw, RescaledRaw
+    from windexp.models.baselines import Baseline, Climatology, Persistence, Raw, RawEnsemble, RescaledRaw
     from windexp.models.corrector import Corrector
     from windexp.models.emos import Emos
     from windexp.models.linear import Ridge
@@ -22,6 +22,7 @@ __all__ = [
     "Mlp",
     "Persistence",
     "Raw",
+    "RawEnsemble",
     "Recurrent",
     "RescaledRaw",
     "Ridge",
@@ -31,7 +32,7 @@ __all__ = [
 # Each is imported when it is first used, as the command line reads `settings` before it needs any of them.
 _MODULES = {
     "base": ["Forecaster"],
-    "baselines": ["Baseline", "Climatology", "Persistence", "Raw", "RescaledRaw"],
+    "baselines": ["Baseline", "Climatology", "Persistence", "Raw", "RawEnsemble", "RescaledRaw"],
     "corrector": ["Corrector"],
     "emos": ["Emos"],
     "linear": ["Ridge"],

@@ -52,6 +52,7 @@ class Forecaster(BaseModel, ABC):
 
     uses_seed: ClassVar[bool] = False
     needs_observations: ClassVar[bool] = False
+    needs_ensemble: ClassVar[bool] = False
 
     seed: int = 0
 

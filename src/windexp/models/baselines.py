@@ -5,9 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from windexp.data.ensembles import QUANTILES
 from windexp.data.wind import COMPONENTS
 from windexp.models.base import Array, Forecaster, Quantiles, Training, interpolation_weights
-from windexp.models.quantiles import centred_offsets
+from windexp.models.quantiles import NORMAL_SCORES, centred_offsets, normal_scores
 from windexp.samples.inputs import Inputs, Samples
 
 MIN_VALUES_AN_HOUR = 10
@@ -84,6 +85,19 @@ class Raw(Baseline):
 
     def point(self, inputs: Inputs, target: str) -> np.ndarray:
         return inputs.raw(target)
+
+
+class RawEnsemble(Raw):
+    """The members' own distribution of speeds. Without members it is `Raw`."""
+
+    needs_ensemble: ClassVar[bool] = True
+
+    def quantiles(self, inputs: Inputs) -> Quantiles:
+        result, target = super().quantiles(inputs), inputs.target.name
+        low, median, high = (inputs.raw(name)[:, None] for name in QUANTILES)
+        reach = NORMAL_SCORES / normal_scores(list(QUANTILES.values()))[-1]
+        members = median + reach * np.where(reach < 0, median - low, high - median)
+        return result | {target: np.where(np.isnan(members), result[target], members)}
 
 
 class RescaledRaw(Baseline):

@@ -1,12 +1,14 @@
 """Ensemble model output statistics: a normal distribution censored at zero, fitted by CRPS for each horizon.
 
 After Gneiting, Raftery, Westveld and Goldman (2005), Monthly Weather Review 133, 1098-1118. The mean is linear in the
-weather models' speeds and the daily cycle; the logarithm of the scale, in their spread and their mean.
+weather models' speeds and the daily cycle; the logarithm of the scale, in their mean and in
+their spread, which includes that of an ensemble's members.
 """
 
 import numpy as np
 import scipy
 
+from windexp.data.ensembles import SPREAD
 from windexp.data.wind import COMPONENTS
 from windexp.models.base import Array, Quantiles, Training, interpolation_weights
 from windexp.models.baselines import Raw
@@ -55,6 +57,7 @@ def _predictors(inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
     mean, day = inputs.raw(inputs.target.name), 2 * np.pi * inputs.hour_of_day / 24
     departures, one = np.nan_to_num(inputs.speeds - mean), np.ones(len(inputs))
     spread = np.sqrt((departures**2).sum(axis=0) / (~np.isnan(inputs.speeds)).sum(axis=0))
+    spread = np.hypot(spread, np.nan_to_num(inputs.raw(SPREAD)))
     return (
         np.column_stack([one, mean, np.sin(day), np.cos(day), *departures]),
         np.column_stack([one, np.log1p(spread), np.log1p(mean)]),

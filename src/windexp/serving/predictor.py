@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
+from windexp.data.ensembles import summarised
 from windexp.data.hours import HOUR, hour_of, to_hours
 from windexp.data.quality.left_out import LeftOut
 from windexp.data.tables import Tables
@@ -168,7 +169,7 @@ class Predictor(BaseModel):
         observations, forecasts = recent.observations, recent.forecasts
         observations = observations[observations.station.isin(stations.station) & self.tables.reads_observations]
         forecasts = forecasts[forecasts.station.isin(stations.get("forecast_station", stations.station))]
-        return Tables(observations, forecasts, stations)
+        return Tables(observations, summarised(forecasts), stations)
 
     def predict(self, history: History, rows: Rows, methods: Sequence[str]) -> dict[str, pd.DataFrame]:
         members = Members(self.forecasters, history)

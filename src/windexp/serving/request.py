@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from windexp.data.ensembles import MEMBER
 from windexp.data.hours import HOUR
 from windexp.data.omissions import Omission, are_few
 from windexp.data.readers.cells import lack_a_zone, parse_numbers, parse_times
@@ -63,7 +64,7 @@ def _table(predictor: Predictor, name: str, given: Any, since: pd.Timestamp, omi
         rows = rows.assign(station=predictor.stations[0]["station"])
     if len(rows) and (lacking := [column for column in REQUIRED[name] if column not in rows]):
         raise WindexpError(f"The {name} lack {', '.join(lacking)}. Send the columns {', '.join(columns)}.")
-    rows = rows.reindex(columns=columns).reset_index(drop=True)
+    rows = rows.reindex(columns=[*columns, MEMBER] if MEMBER in rows else columns).reset_index(drop=True)
     first, *others = (column for column in columns if column in TIME_COLUMNS)
     rows[first] = _times(rows[first], predictor.local_timezone, skipped)
     rows = rows[~(rows[first] < since)]

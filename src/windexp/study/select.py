@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from windexp.data.ensembles import SPREAD
 from windexp.errors import WindexpError
 from windexp.samples.dataset import Dataset, observed_table
 from windexp.samples.horizons import Horizons
@@ -35,6 +36,8 @@ class SelectionPlan:
         missing = []
         for baseline in self.baselines:
             if baseline.model.forecaster_class.needs_observations and not dataset.split.reads_observations:
+                continue
+            if baseline.model.forecaster_class.needs_ensemble and SPREAD not in dataset.asof.schema.forecast:
                 continue
             covered = scored_hours(job for job in jobs if job.model.name == baseline.model.name)
             if lacking := [hour for hour in hours if hour not in covered]:

@@ -69,7 +69,7 @@ class Simulated(Simulation):
             streams = np.random.default_rng([self.seed, number])
             weather = true_weather(times, streams)
             shifted = times >= pd.Timestamp(self.shift_from or self.end, tz="UTC")
-            sensor = _observe(weather, streams, np.where(shifted, self.shift_factor, 1))
+            sensor = observe(weather, streams, np.where(shifted, self.shift_factor, 1))
             observations.append(sensor.iloc[: days * 24].dropna(thresh=2).assign(station=name))
             # As categories, the names take little memory until the pieces are joined.
             forecasts += [
@@ -109,7 +109,7 @@ def true_weather(times: pd.DatetimeIndex, streams: np.random.Generator) -> pd.Da
     )
 
 
-def _observe(weather: pd.DataFrame, streams: np.random.Generator, shift: np.ndarray) -> pd.DataFrame:
+def observe(weather: pd.DataFrame, streams: np.random.Generator, shift: np.ndarray) -> pd.DataFrame:
     hours = len(weather)
     direction = direction_from(weather.east.to_numpy(), weather.north.to_numpy())
     exposure = 0.8 + 0.25 * np.cos(2 * np.deg2rad(direction - 20)) + 0.06 * red_noise(streams, hours, 700)

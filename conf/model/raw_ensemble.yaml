@@ -1,0 +1,3 @@
+_target_: windexp.models.baselines.RawEnsemble
+name: raw_ensemble
+role: baseline
