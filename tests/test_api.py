@@ -67,6 +67,28 @@ def test_a_loaded_model_takes_tables_as_the_site_has_them(here, tables):
         model.forecast(observations, tables.forecasts, "2024-07-25 06:00")
 
 
+def test_a_unit_is_converted_once_or_the_forecast_is_refused(here, tables):
+    in_kmh = [table.assign(wind_speed=3.6 * table.wind_speed) for table in (tables.observations, tables.forecasts)]
+    in_kmh = [table.drop(columns="wind_gust") for table in in_kmh]
+    read = [windexp.read_observations(in_kmh[0], units="km/h"), windexp.read_forecasts(in_kmh[1], units="km/h")]
+    pd.testing.assert_frame_equal(windexp.read_observations(read[0], units="km/h"), read[0])
+    windexp.Study(windexp.Site("mast", *read, delay_hours=6), 24, baselines="raw").run("raw", open_test=False)
+    model, files = windexp.load("mast"), ["observations.parquet", "forecasts.parquet"]
+    for table, file in zip(read, files, strict=True):
+        table.to_parquet(file)
+    expected = model.forecast(*read, ISSUE_TIME, horizons=24).wind_speed.item()
+    for given, form in ((files, None), (read, "site"), (in_kmh, "site")):
+        assert model.forecast(*given, ISSUE_TIME, 24, form=form).wind_speed.item() == pytest.approx(expected)
+    for given, form, message in (
+        ([in_kmh[0].set_index("time"), read[1]], None, "could be in those"),
+        ([windexp.read_observations(in_kmh[0]), read[1]], None, "read without units"),
+        ([table.assign(wind_speed=table.wind_speed / 3.6) for table in read], None, "times the mean of training"),
+        (read, "m/s", "no form"),
+    ):
+        with pytest.raises(WindexpError, match=message):
+            model.forecast(*given, ISSUE_TIME, form=form)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

@@ -3,16 +3,19 @@
 import warnings
 from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
 
+from windexp.api.arguments import whole_numbers
 from windexp.api.readers import Table, in_our_form, layout_of
 from windexp.api.site import Site
 from windexp.data.omissions import Omission
 from windexp.data.readers.delimited import column_name
 from windexp.data.readers.layout import Layout, local_timezone
-from windexp.data.tables import KEYS, TIME_COLUMNS, Tables, check_table
+from windexp.data.readers.table_files import labelled
+from windexp.data.tables import TIME_COLUMNS, Tables, check_table
 from windexp.errors import WindexpError, validated
 from windexp.models.methods import CHAMPION, SELECTED
 from windexp.operation.downscale import Downscaled, downscale
@@ -112,6 +115,8 @@ class Model:
         (24, True)
         """
         thresholds = validated(Presentation, {"thresholds": thresholds}).thresholds
+        if form not in (None, "site", "windexp"):
+            raise WindexpError(f'There is no form {form!r}. Choose "site" or "windexp".')
         layouts = {name: Layout(**self._read_settings.get(name, {})) for name in ("observations", "forecasts")}
         time = issue_hour(issue_time or pd.Timestamp.now("UTC"), local_timezone(*layouts.values()))
         omissions: list[Omission] = []
@@ -121,7 +126,7 @@ class Model:
         tables = Tables(read["observations"], read["forecasts"], stations, tuple(omissions))
         with store_errors(self._records.store.uri):
             rules = self._site.rules if self._site else self._records.rulings()
-            hours = sorted(set(horizons or self.horizons))
+            hours = sorted(whole_numbers("horizons", horizons) or self.horizons)
             result = forecast(self._records, self.version, self._loaded, tables, rules, time, hours, [SELECTED])
         for note in (*result.notes, *reading_notes(tables)):
             warnings.warn(note, stacklevel=2)
@@ -153,7 +158,13 @@ class Model:
         presentation = validated(Presentation, {"units": units, "thresholds": thresholds})
         with store_errors(self._records.store.uri):
             return issue(
-                self._own_site(), self._records, self.version, self._loaded, issue_time, horizons, presentation
+                self._own_site(),
+                self._records,
+                self.version,
+                self._loaded,
+                issue_time,
+                whole_numbers("horizons", horizons),
+                presentation,
             )
 
     def explain(self, issue_time: str | datetime | None = None, units: Units = "m/s", **settings: Any) -> Explanation:
@@ -204,7 +215,7 @@ class Model:
         """
         asked = validated(DownscaleSettings, settings, "downscale")
         presentation = validated(Presentation, {"units": units, "thresholds": thresholds})
-        hours = list(horizons or self.scored_horizons)
+        hours = whole_numbers("horizons", horizons) or self.scored_horizons
         with store_errors(self._records.store.uri):
             return downscale(
                 self._own_site(), self._records, self.version, self._loaded, asked, issue_time, hours, presentation
@@ -223,10 +234,10 @@ class Model:
                 raise WindexpError("The forecasts are empty. Give the newest runs, and those of the last months.")
             times = pd.Series(dtype="datetime64[us, UTC]")
             return pd.DataFrame({"station": pd.Series(dtype=str), "time": times, "wind_speed": pd.Series(dtype=float)})
-        if (form or _form_of(name, given, layout)) == "windexp":
+        if _form_of(name, given, layout, form) == "windexp":
             if isinstance(given, pd.DataFrame) and layout.is_local:
-                for column in given.columns.intersection(TIME_COLUMNS):
-                    refuse_times_without_zone(given[column], layout.timezone)
+                for _, times in labelled(given).filter(TIME_COLUMNS).items():
+                    refuse_times_without_zone(times, layout.timezone)
             layout = Layout(model=None if "model" in getattr(given, "columns", ["model"]) else layout.model)
         stations = self._loaded.stations
         table = in_our_form(name, given, layout, stations[0].get("height"), omissions)
@@ -235,22 +246,28 @@ class Model:
         return check_table(name, table, omissions)
 
 
-def _form_of(name: str, table: Table, layout: Layout) -> Form:
+def _form_of(name: str, table: Table, layout: Layout, stated: Form | None) -> Form:
     """Whether a table is in the site's columns and units. No guess is made that could give a wrong forecast."""
+    has_other_units = layout.units not in (None, "m/s")
     if not isinstance(table, pd.DataFrame):
-        return "site"
-    if layout_of(table) is not None:
+        may_be_saved_frame = has_other_units and str(table).lower().endswith(".parquet") and Path(table).is_file()
+        return stated or ("windexp" if may_be_saved_frame and layout_of(pd.read_parquet(table)) else "site")
+    if read_with := layout_of(table):
+        if has_other_units and read_with.units is None and stated != "windexp":
+            raise WindexpError(
+                f"This site's {name} have speeds in {layout.units}, and this frame was read without units. "
+                'Read it with those or, if it is in m/s, add form="windexp".'
+            )
         return "windexp"
-    columns = set(map(column_name, table.columns))
-    renamed = {column_name(theirs) for ours, theirs in layout.columns.items() if column_name(theirs) != ours}
-    if renamed:
-        return "site" if renamed & columns else "windexp"
-    times = [
-        table[column] for column in table if column_name(column) in KEYS[name] and column_name(column) in TIME_COLUMNS
-    ]
-    is_as_in_a_file = not times or any(not pd.api.types.is_datetime64_any_dtype(column) for column in times)
-    has_other_units, has_naive_times = layout.units not in (None, "m/s"), not is_as_in_a_file and times[0].dt.tz is None
-    if not is_as_in_a_file and (has_other_units or (layout.is_local and has_naive_times)):
+    if stated:
+        return stated
+    table = labelled(table)
+    if renamed := {column_name(theirs) for ours, theirs in layout.columns.items() if column_name(theirs) != ours}:
+        return "site" if renamed & set(table.columns) else "windexp"
+    times = [cells for _, cells in table.filter(TIME_COLUMNS).items()]
+    are_parsed = bool(times) and all(pd.api.types.is_datetime64_any_dtype(cells) for cells in times)
+    are_as_we_write = bool(times) and all(str(cells.iloc[0]).endswith("+00:00") for cells in times)
+    if (has_other_units and (are_parsed or are_as_we_write)) or (layout.is_local and are_parsed and not times[0].dt.tz):
         difference = f"speeds in {layout.units}" if has_other_units else f"times in {layout.timezone}"
         raise WindexpError(
             f"This site's {name} have {difference}, and this frame could be in those or in m/s and UTC. "

@@ -78,7 +78,8 @@ def read_forecasts(
 
 def _read(name: str, source: Table, settings: dict[str, Any], height: float | None) -> pd.DataFrame:
     layout, omissions = validated(Layout, settings), list[Omission]()
-    table = in_our_form(name, source, layout, height, omissions)
+    # A frame that these settings made is not converted again, as when a cell is run twice.
+    table = in_our_form(name, source, Layout() if layout_of(source) == layout else layout, height, omissions)
     has_stations = "station" in table
     table = check_table(name, table if has_stations else table.assign(station=NO_STATION), omissions)
     for omission in omissions:
@@ -100,8 +101,10 @@ def in_our_form(
     if not isinstance(source, pd.DataFrame):
         raise WindexpError(f"The {name} are a {type(source).__name__}. Give a data frame or the path of a file.")
     omissions += [Omission(*omission) for omission in source.attrs.get(OMISSIONS, [])]
+    if source.columns.has_duplicates:
+        raise WindexpError(f"The {name} have two columns {source.columns[source.columns.duplicated()][0]}. Drop one.")
     skipped: list[Omission] = []
-    table = layout.apply(name, labelled(source), skipped)
+    table = layout.apply(name, labelled(source.select_dtypes(exclude="timedelta")), skipped)
     table.attrs = {}
     omissions += [omission._replace(subject=f"The {name} table") for omission in skipped]
     return table.assign(model=layout.model) if layout.model and "model" in KEYS[name] else table

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from windexp.api.arguments import whole_numbers
 from windexp.api.composing import Overrides
 from windexp.api.jobs import config_of, default_config
 from windexp.api.readers import Table, in_our_form, layout_of
@@ -87,6 +88,8 @@ class Site:
         }
         self.settings = validated(SiteSettings, {key: value for key, value in given.items() if value is not None})
         self.store = store_uri(store)
+        tables = {"observations": observations, "forecasts": forecasts}
+        self._given_as_files = [name for name, table in tables.items() if isinstance(table, str | Path)]
         self.overrides = Overrides()  # where the configs of named models are found
 
     @classmethod
@@ -124,7 +127,15 @@ class Site:
 
     def recognised(self, version: str | None = None) -> tuple[SiteSettings, SiteRecords]:
         """Its settings with what the store remembers filled in, and its records there."""
-        return recognise(self.settings, Store(self.store), version)
+        settings, records = recognise(self.settings, Store(self.store), version)
+        for name in self._given_as_files:
+            layout = getattr(settings.source, name)
+            if layout.units or layout.is_local or layout.columns:
+                raise WindexpError(
+                    f"This site's {name} were read with {layout.model_dump(exclude_defaults=True)}. "
+                    f"Read the file with windexp.read_{name}, and give the site that frame."
+                )
+        return settings, records
 
     def tables(self) -> Tables:
         """The `observations`, `forecasts` and `stations` as a study reads them.
@@ -152,7 +163,7 @@ class Site:
         return settings.read()
 
     def inspect(
-        self, horizons: Sequence[int] | None = None, split: SplitSettings | None = None, units: Units = "m/s"
+        self, horizons: Sequence[int] | None = None, split: str | SplitSettings | None = None, units: Units = "m/s"
     ) -> Inspection:
         """What the data covers, and what looks wrong in it. It scores nothing, and makes no store.
 
@@ -170,9 +181,9 @@ class Site:
         >>> site.inspect().by_month.index[0]
         'observations'
         """
-        hours = horizons or default_config().horizon.hours
+        hours = whole_numbers("horizons", horizons) or default_config().horizon.hours
         with store_errors(self.store):
-            return inspect(self.settings, self.store, split or SplitSettings(), max(hours), _checked(units))
+            return inspect(self.settings, self.store, SplitSettings.of(split), max(hours), _checked(units))
 
     def verify(self, units: Units = "m/s", **settings: float) -> Verification:
         """Score the issued forecasts against the observations that have since arrived.

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
+from windexp.api.arguments import as_list, whole_numbers
 from windexp.api.composing import Options
 from windexp.api.config import Config
 from windexp.api.jobs import ModelChoice, default_config, model_spec, study_jobs
@@ -90,14 +91,14 @@ class Study:
         sections = {"selection": selection or {}, "calibration": calibration or {}}
         scalars = {"name": name, "units": units, "thresholds": thresholds, "reuse_reason": reuse_reason}
         options = validated(Options, scalars | sections)
-        hours = horizons if horizons is not None else default_config().horizon.hours
+        hours = whole_numbers("horizons", horizons) if horizons is not None else default_config().horizon.hours
         self.site, self.name, self.reuse_reason = site, options.name, options.reuse_reason
         self.horizons = validated(
             Horizons, {"hours": hours, "train": train_on or default_config().horizon.train}, "horizon"
         )
-        self.split = _split_settings(split)
+        self.split = SplitSettings.of(split)
         self.presentation = Presentation(units=options.units, thresholds=options.thresholds)
-        specs = default_config().baselines.values() if baselines is None else baselines
+        specs = default_config().baselines.values() if baselines is None else as_list(baselines)
         self.plan = select.SelectionPlan(
             [Job(model=self._spec(spec), horizon=self.horizons, seed=self._default_seed()) for spec in specs],
             options.selection,
@@ -322,13 +323,13 @@ class Study:
         if models is None:
             models = [job.model for job, _ in study_jobs(self.site.overrides, default_config().sweep)]
         jobs = []
-        for model in models if isinstance(models, Sequence) and not isinstance(models, str) else [models]:
+        for model in as_list(models):
             if isinstance(model, Job):
                 jobs.append(model)
                 continue
             given_seed = [model.seed] if isinstance(model, Forecaster) and "seed" in model.model_fields_set else None
             spec = self._spec(model)
-            for seed in seeds or given_seed or [self._default_seed()]:
+            for seed in whole_numbers("seeds", seeds) or given_seed or [self._default_seed()]:
                 jobs.append(validated(Job, {"model": spec, "horizon": self.horizons, "seed": seed}))
         if not jobs:
             raise WindexpError("There is no model to train. Name one, or leave the argument out for the default sweep.")
@@ -342,12 +343,3 @@ class Study:
     @staticmethod
     def _default_seed() -> int:
         return default_config().seed.value
-
-
-def _split_settings(split: str | Mapping[str, Any] | SplitSettings) -> SplitSettings:
-    if isinstance(split, SplitSettings):
-        return split
-    settings = {"kind": split} if isinstance(split, str) else dict(split)
-    if "kind" not in settings and any(key.endswith(("_start", "_end")) for key in settings):
-        settings["kind"] = "dates"
-    return validated(SplitSettings, settings, "split")

@@ -69,7 +69,8 @@ class Launcher:
         # Jobs are composed anew from their overrides and these.
         config.hydra.overrides.hydra.append(f"hydra.sweep.dir='{config.hydra.sweep.dir}'")
         if OmegaConf.select(config, "hydra.launcher.ray.init.address"):
-            config.hydra.launcher.ray.init.object_store_memory = None  # Ray refuses the default for a running cluster
+            # Ray refuses the default for a running cluster.
+            OmegaConf.update(config, "hydra.launcher.ray.init.object_store_memory", None, force_add=True)
         Path(config.hydra.sweep.dir).mkdir(parents=True, exist_ok=True)
         OmegaConf.save(config, Path(config.hydra.sweep.dir, "multirun.yaml"))
 

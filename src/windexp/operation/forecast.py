@@ -82,7 +82,9 @@ def issue_hour(time: str | datetime, local_timezone: str | None) -> pd.Timestamp
     try:
         stamp = pd.Timestamp(time)
     except (ValueError, TypeError):
-        raise WindexpError(f"The issue_time {time!r} cannot be read. Write it as 2025-01-31T06:00Z.") from None
+        stamp = pd.NaT
+    if stamp is pd.NaT:
+        raise WindexpError(f"The issue_time {time!r} cannot be read. Write it as 2025-01-31T06:00Z.")
     refuse_times_without_zone(pd.Series([stamp], name="issue_time"), local_timezone)
     return (stamp.tz_convert("UTC") if stamp.tz else stamp.tz_localize("UTC")).floor("h")
 

@@ -1,6 +1,7 @@
 """Which split applies to a study, and how a new one is made."""
 
 import logging
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any, Literal
 
@@ -43,6 +44,16 @@ class SplitSettings(Settings):
     def _dates_are_in_order(self) -> "SplitSettings":
         self.dates()
         return self
+
+    @classmethod
+    def of(cls, split: "str | Mapping[str, Any] | SplitSettings | None") -> "SplitSettings":
+        """From a kind, or from settings. Dates alone stand for the kind `dates`."""
+        if isinstance(split, SplitSettings):
+            return split
+        settings = dict(split) if isinstance(split, Mapping) else {"kind": split or "auto"}
+        if "kind" not in settings and any(key.endswith(("_start", "_end")) for key in settings):
+            settings["kind"] = "dates"
+        return validated(cls, settings, "split")
 
     def dates(self) -> Split | None:
         given = self.model_dump(include=set(Split.model_fields))

@@ -2,16 +2,41 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import pandas as pd
 
 from windexp.data.hours import HOUR, hour_of
 from windexp.data.quality.assessment import Quality
-from windexp.data.quality.faults import SensorFault
+from windexp.data.quality.faults import SensorFault, within
 from windexp.data.quality.left_out import run_notes, sensor_notes, shortened
 from windexp.data.tables import Tables
+from windexp.errors import WindexpError
 from windexp.samples.asof import FILL_HOURS, MAX_RUN_AGE_HOURS, Schema
 
 STALE_HOURS = 24
+LEVEL_DAYS, LEAST_LEVEL_DAYS = 28, 14
+# Times the windiest, or calmest, fortnights of training. A short training has not seen every season.
+BEYOND_A_YEAR, BEYOND_A_SEASON, YEAR_DAYS = 1.6, 2.4, 330
+
+
+def check_level(tables: Tables, schema: Schema, quality: Quality, issue_time: pd.Timestamp) -> None:
+    """Refuse tables that are in another unit throughout. The quality step passes them, as the two agree."""
+    runs, published = tables.forecasts[quality.trusted_rows], issue_time - schema.delay_hours * HOUR
+    runs = runs[runs.init_time.between(published - 24 * LEVEL_DAYS * HOUR, published)]
+    ratios, excesses = [], []
+    for (station, model), series in runs.groupby(["station", "model"]):
+        usual, speed = schema.quality.reference(station).weather_models.get(model), series.wind_speed.mean()
+        if usual is None or series.init_time.dt.floor("D").nunique() < LEAST_LEVEL_DAYS:
+            continue
+        if not within(schema.quality.accept, station, np.array([hour_of(series.init_time.max())])).any():
+            ratios.append(speed / usual.mean)
+            limit = BEYOND_A_YEAR if usual.days >= YEAR_DAYS else BEYOND_A_SEASON
+            excesses.append(max(speed / usual.high, usual.low / max(speed, 0.01)) / limit)
+    if ratios and np.median(excesses) > 1:
+        raise WindexpError(
+            f"For weeks the forecasts have read {np.median(ratios):.1f} times the mean of training. Check the unit of "
+            "both tables or, if they are right, put these dates in site.accept."
+        )
 
 
 def input_notes(tables: Tables, schema: Schema, quality: Quality, issue_time: pd.Timestamp) -> list[str]:

@@ -21,7 +21,7 @@ from windexp.samples.history import History
 from windexp.samples.inputs import Inputs, feature_history_hours
 from windexp.samples.rows import Rows
 from windexp.serving.calibration import Calibration, adapted_shifts, misses, shifted
-from windexp.serving.input_checks import input_notes, quality_notes
+from windexp.serving.input_checks import check_level, input_notes, quality_notes
 from windexp.serving.predictions import predictions_table
 from windexp.settings import CalibrationSettings
 
@@ -124,6 +124,7 @@ class Predictor(BaseModel):
                     "those runs are right, put their dates in site.accept."
                 )
             raise WindexpError(self._why_no_run(forecasts, issues.issue_time.min()))
+        check_level(tables, self.tables, quality, last)
         left_out = LeftOut.of(
             quality, {*tables.stations.station, *tables.forecasts.station.unique()}, 0, hour_of(last) + 1
         )

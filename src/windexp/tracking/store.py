@@ -32,6 +32,8 @@ NO_STORE = (
 
 
 def store_uri(given: str | None = None) -> str:
+    if given is not None and not isinstance(given, str):
+        raise WindexpError("The store is an MLflow tracking URI. Write it as sqlite:///FOLDER/mlflow.db.")
     if uri := given or os.environ.get("MLFLOW_TRACKING_URI"):
         return SQLITE + Path(uri.removeprefix(SQLITE)).resolve().as_posix() if uri.startswith(SQLITE) else uri
     return local_uri()

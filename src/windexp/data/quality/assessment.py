@@ -235,6 +235,8 @@ def _usual_speeds(forecasts: pd.DataFrame, in_training: np.ndarray) -> dict[str,
             # Quantiles, so that some bad runs in training do not make such runs usual.
             low, high = daily.rolling(14).mean().quantile([0.1, 0.9])
             mean = daily.clip(upper=3 * daily.median()).mean()
-            speeds = UsualSpeeds(mean=mean, low=low, high=high, highest_run=series.speed.quantile(0.99))
+            speeds = UsualSpeeds(
+                mean=mean, low=low, high=high, highest_run=series.speed.quantile(0.99), days=len(daily)
+            )
             usual.setdefault(station, {})[model] = speeds
     return usual

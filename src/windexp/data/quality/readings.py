@@ -127,12 +127,13 @@ def spikes(station: str, hours: np.ndarray, speeds: np.ndarray, limits: ReadingL
         return
     series, steps = pd.Series(speeds, hours), np.arange(1, SPIKE_NEIGHBOUR_HOURS + 1)
 
-    def stands_out(offsets: np.ndarray) -> np.ndarray:
+    def stands_out(offsets: np.ndarray, without_neighbours: float) -> np.ndarray:
         neighbours = series.reindex((hours[high, None] + offsets).ravel()).to_numpy().reshape(len(high), -1)
-        usual = pd.DataFrame(neighbours).median(axis=1).to_numpy()
+        usual = pd.DataFrame(neighbours).median(axis=1).fillna(without_neighbours).to_numpy()
         return (speeds[high] > usual + limits.spike) & (speeds[high] > 2 * usual)
 
-    rises, falls = stands_out(-steps), stands_out(steps)
+    # A logger's first reading can be a spike too. One with nothing after it has yet to be shown to be one.
+    rises, falls = stands_out(-steps, 0), stands_out(steps, np.inf)
     for index, is_spike in zip(high[rises], falls[rises], strict=True):
         hour = int(hours[index])
         yield SensorFault(station, "spike" if is_spike else "jump", hour, hour, hour, float(speeds[index]))
