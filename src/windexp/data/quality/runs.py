@@ -254,7 +254,7 @@ class RunJudge:
 
     def _beyond_training(self, day: Day, levels: Levels, unwitnessed: np.ndarray) -> np.ndarray:
         """The ratio to the mean of training where no weather explains it, and else 0."""
-        mean, low, high, highest_run = (values[day.series] for values in self.usual.values())
+        mean, low, high, highest_run = (self.usual[name][day.series] for name in ("mean", "low", "high", "highest_run"))
         excess = levels.ratio - levels.observed_ratio
         above, below = np.log(levels.speed / high), np.log(low / levels.speed)
         extreme = ((above > BEYOND_TRAINING) | (below > 2 * BEYOND_TRAINING)) & ~(np.abs(excess) < BEYOND_TRAINING)
