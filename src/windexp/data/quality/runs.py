@@ -40,7 +40,7 @@ class UsualSpeeds(BaseModel, frozen=True):
     low: float  # of two weeks
     high: float
     highest_run: float
-    days: int  # that they are taken from
+    days: int = 0  # that they are taken from
 
 
 @dataclass(frozen=True)
