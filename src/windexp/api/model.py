@@ -10,7 +10,7 @@ import pandas as pd
 from windexp.api.readers import Table, in_our_form, layout_of
 from windexp.api.site import Site
 from windexp.data.omissions import Omission
-from windexp.data.readers.delimited import column_name
+from windexp.data.readers.labels import column_name
 from windexp.data.readers.layout import Layout, local_timezone
 from windexp.data.tables import KEYS, TIME_COLUMNS, Tables, check_table
 from windexp.errors import WindexpError, validated

@@ -11,7 +11,8 @@ from windexp.data.fetched import Fetched
 from windexp.data.providers.archive import Archive
 from windexp.data.providers.http import Client
 from windexp.data.readers.cells import parse_numbers, parse_times
-from windexp.data.readers.delimited import read_delimited, read_text
+from windexp.data.readers.contents import read_text
+from windexp.data.readers.delimited import read_delimited
 from windexp.data.readers.table_files import naming
 from windexp.data.wind import PER_METRE_PER_SECOND
 from windexp.errors import WindexpError

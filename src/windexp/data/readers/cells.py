@@ -15,11 +15,15 @@ from windexp.errors import WindexpError
 
 log = logging.getLogger(__name__)
 
-DateOrder = Literal["day_first", "month_first"]
+DateOrder = Literal["day_first", "month_first", "year_first"]
 
 COMPASS = "N NNE NE ENE E ESE SE SSE S SSW SW WSW W WNW NW NNW".split()  # noqa: SIM905
 NO_DIRECTION = ("CALM", "VAR", "VRB", "VARIABLE")
-WITH_OFFSET = r"\d:\d\d.*(?:Z|UTC|GMT|[+-]\d\d?(?::?\d\d)?)$"
+# Only those that mean one offset everywhere.
+ZONE_HOURS = {"WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "EET": 2, "EEST": 3, "JST": 9}
+ZONE_HOURS |= {"EDT": -4, "MDT": -6, "PDT": -7, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
+OTHER_ZONE = r"(:\d\d(?: ?[AP]M)?) \(?[A-Z]{2,4}T\)?$"
+WITH_OFFSET = rf"\d(?::\d\d|T\d\d).*(?:Z|UTC|GMT|{'|'.join(ZONE_HOURS)}|[+-]\d\d?(?::?\d\d)?)$"
 YEAR_LAST = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})\b,?"
 YEAR_FIRST = r"^(\d{4})[./](\d{1,2})[./](\d{1,2})"
 COMPACT = r"^(\d{4})(\d{2})(\d{2})(\d{2}|\d{4}|\d{6})$"
@@ -73,10 +77,14 @@ def skip_or_refuse(
 
 def parse_directions(cells: pd.Series, omissions: list[Omission] | None = None) -> pd.Series:
     """Degrees, or compass points."""
-    points = cells.str.upper()
+    points = cells.str.upper().str.replace(r"(N)ORTH|(S)OUTH|(E)AST|(W)EST|[ -]", _initial, regex=True)
     degrees = points.map({point: str(22.5 * index) for index, point in enumerate(COMPASS)})
     text = degrees.fillna(cells.str.removesuffix("°")).mask(points.isin(NO_DIRECTION)).astype("str")
     return parse_numbers(text, omissions)
+
+
+def _initial(word: re.Match[str]) -> str:
+    return word[0][0].strip(" -")
 
 
 def time_zone(name: str | None) -> tzinfo:
@@ -102,6 +110,10 @@ def parse_times(
     """
     if pd.api.types.is_datetime64_any_dtype(cells):
         return cells if cells.dt.tz else _from_local(cells, zone, series)
+    if (lettered := cells.astype(str).str.contains(r"[A-Z]T\)?$", na=False)).any():
+        if not zone and (unclear := lettered & lack_a_zone(cells)).any():
+            raise _fault(cells, unclear.idxmax(), "has a zone that is not one offset everywhere. Set its timezone")
+        cells = cells.mask(lack_a_zone(cells), cells.str.replace(OTHER_ZONE, r"\1", regex=True))
     times = _as_if_utc(cells, order, omissions)
     local = lack_a_zone(cells) if zone else None
     return times if local is None else times.mask(local, _from_local(times.dt.tz_localize(None)[local], zone, series))
@@ -142,7 +154,11 @@ def _from_local(times: pd.Series, zone: str | None, series: pd.Series | None) ->
 
 def _as_if_utc(cells: pd.Series, order: DateOrder | None, omissions: list[Omission] | None) -> pd.Series:
     distinct = cells.dropna().drop_duplicates()
-    text = distinct.astype(str).str.replace(YEAR_FIRST, r"\1-\2-\3", regex=True)
+    text = distinct.astype(str).str.replace(r"^(\d{1,4}) (\d\d?) (\d{1,4})\b", r"\1/\2/\3", regex=True)
+    if text.str.contains("[TZ]$").any():
+        for letters, hours in ZONE_HOURS.items():
+            text = text.str.replace(f" {letters}$", f" {hours:+03d}:00", regex=True)
+    text = text.str.replace(YEAR_FIRST, r"\1-\2-\3", regex=True)
     text = text.str.replace(COMPACT, r"\1\2\3T\4", regex=True)
     try:
         text = _year_first(text, order)
@@ -153,8 +169,8 @@ def _as_if_utc(cells: pd.Series, order: DateOrder | None, omissions: list[Omissi
             raise
         text = text.mask(unclear, "")
     # "24:00" closes a day. "UTC+1" is one hour ahead, which the parser below would read as one behind.
-    closes_day = text.str.contains(r"[ T]24:00(?::00)?(?:Z|$)")
-    text = text.str.replace(r"([ T])24:00", r"\g<1>00:00", regex=True)
+    closes_day = text.str.contains(r"[ T]24:?00")
+    text = text.str.replace(r"([ T])24(:?00)", r"\g<1>00\2", regex=True)
     text = text.str.replace(r" ?(?:UTC|GMT)([+-])", r" \1", regex=True)
     times = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
     spelled_out = times.isna() & text.str.contains(r"\d{4}-\d|[A-Za-z]{3}.*\b\d{4}\b")
@@ -173,8 +189,11 @@ def _year_first(text: pd.Series, order: DateOrder | None) -> pd.Series:
     if parts.empty:
         return text
     if order is None:
-        if (short := text.str.match(r"\d\d-\d\d-\d\d\b")).any():
-            raise _fault(text, short.idxmax(), "may have the year first or last. Write years with four digits")
+        # Days change more often than years do.
+        may_be_days = parts[2].between(1, 31).all() and parts[2].nunique() >= parts[[0, 1]].nunique().max()
+        if (may_be_days and (parts[1] <= 12).all()) or text.str.match(r"\d\d-\d\d-\d\d\b").any():
+            problem = "may have the year first or last. Set its date_order to year_first, day_first or month_first"
+            raise _fault(text, parts.index[0], problem)
         day_first, month_first = (parts[0] > 12).any(), (parts[1] > 12).any()
         if day_first == month_first:
             raise _fault(
@@ -184,7 +203,8 @@ def _year_first(text: pd.Series, order: DateOrder | None) -> pd.Series:
                 "day_first or month_first, as in site.observations.date_order=day_first",
             )
         order = "day_first" if day_first else "month_first"
-    text = text.str.replace(YEAR_LAST, r"\3-\2-\1" if order == "day_first" else r"\3-\1-\2", regex=True)
+    spelling = {"day_first": r"\3-\2-\1", "month_first": r"\3-\1-\2", "year_first": r"\1-\2-\3"}[order]
+    text = text.str.replace(YEAR_LAST, spelling, regex=True)
     return text.str.replace(r"^([0-6]\d-)", r"20\1", regex=True).str.replace(r"^([7-9]\d-)", r"19\1", regex=True)
 
 

@@ -4,38 +4,65 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import pandas as pd
 
 from windexp.data.omissions import Omission, are_few
+from windexp.data.readers.labels import OWN_LABELS, TITLE, column_name, column_names, split_unit
+from windexp.data.readers.units import is_unit
 from windexp.errors import WindexpError
 
 SEPARATORS = ",;\t|"
-MAX_TITLE_LINES = 200
+MAX_TITLE_LINES, MAX_ROWS_UNDER_HEADER = 3000, 3
 COMPARED_LINES, LEAST_COMPARED_LINES = 50, 10
 MAX_LINE_LENGTH, MAX_LINES_OF_A_ROW = 100_000, 100
-UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
-NOT_UTF8 = "the file is not UTF-8 text. Save it as CSV UTF-8."
+NOISE = re.compile(r"\d\.?[À-ÖØ-þ]|[ÿ\ufffd]")  # what a stray byte decodes to
+TIME = r"\d[-/.]\d\d?[-/.]\d|\d:\d\d|^\d{5}"
 MISSING_MARKS = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "--")
 
 
-def column_name(label: object) -> str:
-    return re.sub(r"[\s-]+", "_", str(label).strip().lower())
+def find_header(text: str, is_expected: Callable[[str], bool]) -> tuple[int, int, str]:
+    """How many expected names the best line has, its index, and its separator."""
+    lines = [line[:MAX_LINE_LENGTH] for line in text.split("\n", MAX_TITLE_LINES)[:MAX_TITLE_LINES]]
+    best, choice = (0, 0, 0), (0, ",")
+    for number, line in enumerate(lines):
+        if best[0] > 1 and number > choice[0] + 200:
+            break
+        if not re.search(r"[^\W\d]", line):
+            continue
+        for separator in [mark for mark in SEPARATORS if mark in line or mark == ","] + [" "]:
+            labels = line.lstrip("# ").split() if separator == " " else _split(line, separator)
+            count = sum(is_expected(split_unit(column_name(label))[0]) for label in labels)
+            fit = (count, separator != " ", len(labels))
+            if fit > best and (separator != " " or _heads_rows(len(labels), lines[number + 1 : number + 6])):
+                best, choice = fit, (number, separator)
+    return best[0], *choice
 
 
-def split_unit(name: str) -> tuple[str, str | None]:
-    """`wind_speed_(km/h)` is wind_speed, in km/h."""
-    found = re.fullmatch(r"(.+?)_?[(\[](.*)[)\]]", name)
-    return (found[1], found[2]) if found else (name, None)
+def _heads_rows(width: int, lines: list[str]) -> bool:
+    return any(len(_words(line, width)) == width and not re.search(r"[;|]|,.*:|:.*,.*,.* *,", line) for line in lines)
 
 
-def read_text(file: Path) -> str:
-    """Bytes that are not UTF-8 stay in the text as surrogates, so that a bad one costs only its line."""
-    try:
-        return file.read_text(encoding="utf-8-sig", errors="surrogateescape")
-    except OSError as error:
-        raise WindexpError(f"{error.strerror}. Check the file's name and permissions.") from None
+def _words(line: str, width: int) -> list[str]:
+    words = line.lstrip("# ").split()
+    return words if len(words) == width else re.split(r"\s+(?!\d\d?:\d\d)(?<=\s)(?=\S)", line.strip())
+
+
+def _with_tabs(lines: list[str], lines_above: int, omissions: list[Omission] | None) -> list[str]:
+    """Between spaces an empty cell cannot be seen, so a line with too few would put values in the wrong columns."""
+    width = len(lines[0].lstrip("# ").split())
+    rows = [_words(line, width) if line.strip() else [] for line in lines]
+    if uneven := [number for number, row in enumerate(rows) if row and len(row) != width]:
+        cause = f"line {lines_above + uneven[0] + 1} does not have the header's {width} cells between its spaces"
+        if omissions is None or not are_few(len(uneven), len(rows)):
+            raise WindexpError(f"{cause}. Mark empty cells with NA, or separate the cells with commas.")
+        omissions.append(Omission("unreadable", "", len(uneven), f"has {len(uneven)} skipped line(s): {cause}"))
+    return ["\t".join(row) if len(row) == width else "" for row in rows]
+
+
+def with_header(text: str, names: list[str]) -> str:
+    first = text.lstrip().partition("\n")[0]
+    return next((mark for mark in ";\t|," if mark in first), " ").join(names) + "\n" + text
 
 
 def read_delimited(
@@ -44,36 +71,64 @@ def read_delimited(
     wanted: str,
     other_fix: str = "",
     omissions: list[Omission] | None = None,
+    has_times: bool = False,
 ) -> pd.DataFrame:
     """Text cells under the line that has the most expected column names, indexed by line number.
 
-    Given `omissions` to count them in, a few broken lines are left out.
+    Given `omissions` to count them in, a few broken lines are left out. In a table that `has_times`, rows without
+    any under the header are part of it.
     """
-    lines = text.split("\n", MAX_TITLE_LINES)
-
-    def fit(choice: tuple[int, str]) -> tuple[int, int]:
-        labels = _split(lines[choice[0]][:MAX_LINE_LENGTH], choice[1])
-        return sum(is_expected(split_unit(column_name(label))[0]) for label in labels), len(labels)
-
-    choices = [(line, separator) for line in range(min(len(lines), MAX_TITLE_LINES)) for separator in SEPARATORS]
-    header, separator = max(choices, key=fit)
-    if UNDECODED_BYTE.search(lines[header]):
-        raise WindexpError(NOT_UTF8)
-    if fit((header, separator))[0] == 0:
-        if "\0" in text or UNDECODED_BYTE.search(text):
-            raise WindexpError(NOT_UTF8)
-        raise WindexpError(f"no line names the columns {wanted}. Add such a header line{other_fix}.")
-    body = _without_damaged_lines("\n".join(lines[header:]), separator, header, omissions)
+    count, header, separator = find_header(text, is_expected)
+    lines = text.split("\n")
+    if count == 0:
+        start = next((line for line in lines if line.strip()), "")[:200]
+        seen = f" The file starts with {start!r}." if start.replace("\t", " ").isprintable() and start else ""
+        raise WindexpError(f"no line names the columns {wanted}. Add such a header line{other_fix}.{seen}")
+    title, lines = "\n".join(lines[:header]), lines[header:]
+    if separator == " ":
+        lines, separator = _with_tabs(lines, header, omissions), "\t"
+    elif (filled := [line for line in lines[1:] if line]) and all(line.endswith(separator) for line in filled):
+        lines[0] += separator * (filled[0].count(separator) == lines[0].count(separator) + 1)
+    body = _without_damaged_lines("\n".join(lines), separator, header, omissions)
     if omissions is not None:
         body = _without_half_written_end(body, separator, omissions)
     cells = _cells(body, separator, header, omissions)
-    names = [column_name(label) for label in cells.iloc[0].fillna("")]
+    labels, rows = cells.iloc[0].fillna("").tolist(), cells.iloc[1:]
+    repeats_header = (rows == cells.iloc[0]).sum(axis=1) == cells.iloc[0].count()
+    rows = rows[~repeats_header].dropna(how="all")
+    names = column_names(labels)
+    if has_times:
+        names, labels, rows = _with_rows_under_header(names, labels, rows)
     if repeated := {name for name in names if name and names.count(name) > 1}:
         raise WindexpError(f"the column {min(repeated)} stands twice in the header. Rename or remove one.")
-    rows = cells.iloc[1:]
-    repeats_header = (rows == cells.iloc[0]).sum(axis=1) == cells.iloc[0].count()
-    rows = rows[~repeats_header].dropna(how="all").set_axis(names, axis=1).drop(columns="", errors="ignore")
-    return rows.apply(lambda column: column.mask(column.str.lower().isin(MISSING_MARKS))) if len(rows) else rows
+    rows = rows.set_axis(names, axis=1).drop(columns="", errors="ignore")
+    rows = rows.apply(lambda column: column.mask(column.str.lower().isin(MISSING_MARKS))) if len(rows) else rows
+    if has_times:
+        rows.attrs = {OWN_LABELS: dict(zip(names, labels, strict=True)), TITLE: title}
+    return rows
+
+
+def _with_rows_under_header(
+    names: list[str], labels: list[str], rows: pd.DataFrame
+) -> tuple[list[str], list[str], pd.DataFrame]:
+    """A row of units goes into the names' brackets, and a row of heights tells repeated names apart."""
+    for _ in range(min(MAX_ROWS_UNDER_HEADER, len(rows) - 1)):
+        row = rows.iloc[0].fillna("").str.strip("()[]")
+        repeated = [bool(name) and names.count(name) > 1 for name in names]
+        if row.str.contains(TIME).any() and not row.str.contains("UTC|GMT").any():
+            break
+        if row.str.contains(r"^\d[\d.,]*$|\d{4}").any():
+            if not any(repeated):
+                break
+        elif any(map(is_unit, row)):
+            notes = [f" ({cell})" if cell and name else "" for cell, name in zip(row, names, strict=True)]
+            names = [name + "_" + column_name(note) if note else name for name, note in zip(names, notes, strict=True)]
+            labels, repeated = [label + note for label, note in zip(labels, notes, strict=True)], [False] * len(names)
+        for index, cell in enumerate(row):
+            if repeated[index]:
+                names[index], labels[index] = f"{names[index]}_{column_name(cell)}", f"{labels[index]} {cell}"
+        rows = rows.iloc[1:]
+    return names, labels, rows
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -89,7 +144,7 @@ def _without_damaged_lines(text: str, separator: str, lines_above: int, omission
     cause = f"line {lines_above + first + 1} {damaged[first]}"
     if omissions is None or first == 0 or not are_few(len(damaged), len(lines)):
         raise WindexpError(
-            f"{cause}, and {len(damaged):,} line(s) are damaged in all. Correct them, or save the file as CSV UTF-8."
+            f"{cause}, and {len(damaged):,} line(s) are damaged in all. Correct them, or export the file again."
         )
     note = f"has {len(damaged):,} damaged line(s), which are skipped: {cause}"
     omissions.append(Omission("unreadable", "", len(damaged), note))
@@ -98,9 +153,11 @@ def _without_damaged_lines(text: str, separator: str, lines_above: int, omission
 
 def _damaged_lines(lines: list[str], separator: str) -> Iterator[tuple[int, str]]:
     next_row = 0
+    noisy = {number for number, line in enumerate(lines) if number and not line.isascii() and NOISE.search(line)}
+    noisy = noisy if are_few(len(noisy), len(lines)) else set()
     for number, line in enumerate(lines):
-        if not line.isascii() and UNDECODED_BYTE.search(line):
-            yield number, "is not UTF-8 text"
+        if number in noisy:
+            yield number, "holds stray bytes"
         elif "\0" in line:
             yield number, "holds NUL bytes"
         elif len(line) > MAX_LINE_LENGTH:

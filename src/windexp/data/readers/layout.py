@@ -1,47 +1,70 @@
 """How a user's file maps to a table: its columns, units, time zone and missing-value marks."""
 
 from datetime import datetime
-from typing import Any
+from importlib.resources import files
+from typing import Any, Literal
 
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, field_validator
+import yaml
+from pydantic import BaseModel, ConfigDict, PositiveFloat, field_validator
 
-from windexp.data import publication
-from windexp.data.omissions import Omission, are_few
+from windexp.data.omissions import Omission
 from windexp.data.places import POSITION
-from windexp.data.readers.cells import (
-    DateOrder,
-    looks_numeric,
-    parse_directions,
-    parse_numbers,
-    parse_times,
-    time_zone,
-)
-from windexp.data.readers.delimited import column_name, split_unit
-from windexp.data.readers.units import speed_unit, to_standard_unit
-from windexp.data.tables import KEYS, POSSIBLE, REQUIRED, TIME_COLUMNS
-from windexp.errors import WindexpError
-
-KNOWN_COLUMNS = {*POSSIBLE, publication.COLUMN, "date", "lead_hours", *(key for keys in KEYS.values() for key in keys)}
-MAX_LEAD_HOURS = 10_000
-SHORT_NAMES = {"lat": "latitude", "lon": "longitude", "long": "longitude", "lng": "longitude"}
+from windexp.data.readers.cells import DateOrder, time_zone
+from windexp.data.readers.labels import SHORT_NAMES, column_name, find_label, split_unit
+from windexp.data.readers.reading import Reading
+from windexp.data.readers.units import EXAMPLES, conversion, quantity, speed_unit
+from windexp.data.tables import REQUIRED
 
 
 class Layout(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     file: str | None = None  # a name or a pattern, in the site's folder
+    format: str | None = None  # a preset of the other settings
+    sheet: str | None = None  # of a workbook, or the file in an archive
+    header: list[str] = []  # for a file that has none
+    split: list[str] = []  # columns whose cells hold several values
     columns: dict[str, str | None] = {}  # from our name to the file's
-    units: str | None = None  # of speeds
+    other_columns: bool = True  # whether columns without one of our names are predictors
+    units: str | dict[str, str] | None = None  # of speeds, or of each column
     timezone: str | None = None
     date_order: DateOrder | None = None
-    missing: list[str] = []
+    stamps: Literal["start", "end"] | None = None
+    period_minutes: PositiveFloat | None = None
+    missing: list[str] | dict[str, list[str]] = []  # in all columns, or in each
+    flags: dict[str, str] = {}  # from our name to the file's column of quality flags
+    bad_flags: list[str] = []
     model: str | None = None  # for forecasts that do not name theirs
+
+    @field_validator("format")
+    @classmethod
+    def _known_format(cls, name: str | None) -> str | None:
+        known = sorted(file.name.removesuffix(".yaml") for file in (files(__package__) / "presets").iterdir())
+        if name is not None and name not in known:
+            raise ValueError(f"{name!r} is not a format: use {', '.join(known)}")
+        return name
 
     @field_validator("units")
     @classmethod
-    def _known_unit(cls, unit: str | None) -> str | None:
-        return unit and speed_unit(unit)
+    def _known_units(cls, units: str | dict[str, str] | None) -> str | dict[str, str] | None:
+        if not isinstance(units, dict):
+            return units and speed_unit(units)
+        for column, unit in units.items():
+            if (kind := quantity(column)) is None:
+                raise ValueError(f"{column} has no unit to convert: use our names, such as wind_speed or temperature")
+            if not conversion(kind, unit):
+                raise ValueError(f"{unit!r} is not a known unit of {column}: use {EXAMPLES[kind]}")
+        return units
+
+    @field_validator("missing", mode="before")
+    @classmethod
+    def _lists_of_marks(cls, marks: Any) -> Any:
+        if isinstance(marks, dict):
+            return {column: own if isinstance(own, list | tuple) else [own] for column, own in marks.items()}
+        if isinstance(marks, str | int | float):
+            raise ValueError(f"this is a list: put its values in brackets, as in 'missing=[{marks}]'")
+        return [] if marks is None else marks
 
     @field_validator("timezone")
     @classmethod
@@ -59,77 +82,44 @@ class Layout(BaseModel):
         """Whether times without an offset are in another zone than UTC."""
         return any(time_zone(self.timezone).utcoffset(datetime(2025, month, 1)) for month in (1, 7))
 
+    @property
+    def preset(self) -> "Layout":
+        if self.format is None:
+            return Layout()
+        return Layout(**yaml.safe_load((files(__package__) / "presets" / f"{self.format}.yaml").read_text()))
+
+    def with_preset(self, labels: list[str] | None = None) -> "Layout":
+        """The preset fills in what is not set. Its columns, units and marks hold only for `labels` that it knows."""
+        preset = self.preset
+        own = self.model_dump(exclude_defaults=True)
+        merged = preset.model_dump(exclude_defaults=True, exclude={"columns", "units", "missing"}) | own
+        if self.format and labels is not None:
+            found = {ours: theirs for ours, theirs in preset.columns.items() if theirs and find_label(theirs, labels)}
+            merged["columns"] = columns = found | self.columns
+            merged["units"] = {ours: unit for ours in columns if (unit := self.unit_of(ours) or preset.unit_of(ours))}
+            merged["missing"] = {ours: self.marks_of(ours) + preset.marks_of(ours) for ours in columns}
+            return Layout(**merged) if columns else self
+        return Layout(**merged)
+
+    def unit_of(self, column: str) -> str | None:
+        """The unit of wind_speed holds for the other speeds too, unless they have their own."""
+        units = self.units if isinstance(self.units, dict) else {"wind_speed": self.units or ""}
+        return units.get(column) or (units.get("wind_speed") if quantity(column) == "speed" else None) or None
+
+    def marks_of(self, column: str) -> list[str]:
+        return self.missing.get(column, []) if isinstance(self.missing, dict) else self.missing
+
     def header_names(self, table: str) -> list[str]:
         names = [*REQUIRED[table], *POSITION, *SHORT_NAMES] if table == "stations" else REQUIRED[table]
-        return [split_unit(column_name(self.columns.get(name) or name))[0] for name in names]
+        columns = {name: name for name in names} | self.preset.columns | self.columns
+        theirs = [name for names in columns.values() for name in (names or "").split("|")]
+        return [split_unit(column_name(name))[0] for name in theirs]
 
     def apply(self, name: str, table: pd.DataFrame, omissions: list[Omission] | None = None) -> pd.DataFrame:
-        """With a mapping, only the columns that it names and those with our own names are kept."""
-        labels = {split_unit(label)[0]: label for label in table} | {label: label for label in table}
-        mapped = {}
-        for ours, theirs in self.columns.items():
-            if column_name(theirs) not in labels:
-                raise WindexpError(
-                    f"there is no column {theirs!r} for {ours}. The file has {', '.join(table.columns)}."
-                )
-            mapped[ours] = labels[column_name(theirs)]
-        plain = {split_unit(label)[0]: label for label in table if label not in mapped.values()}
-        if name == "stations" and set(POSITION).isdisjoint(plain):
-            plain = {SHORT_NAMES.get(ours, ours): label for ours, label in plain.items()}
-        chosen = {ours: label for ours, label in plain.items() if not mapped or ours in KNOWN_COLUMNS} | mapped
-        if {"date", "time"} <= chosen.keys():
-            day, clock = (table[label].astype(str) for label in (chosen.pop("date"), chosen["time"]))
-            if clock.str.match(r"\d\d?:\d\d").any():
-                table = table.assign(**{chosen["time"]: day + " " + clock})
-        result = pd.DataFrame({ours: self._values(ours, table[label], omissions) for ours, label in chosen.items()})
-        for key in result.columns.intersection(KEYS[name]):
-            if (blank := result[key].isna()).any():
-                result = _without(result, blank, f"has no {key}", "Fill it in, or remove it", omissions)
-        for column in [key for key in KEYS[name] if key in TIME_COLUMNS and key in result]:
-            # Within one station's readings, or one run, a repeated hour is told apart by its order.
-            others = result.columns.intersection(KEYS[name]).drop(column).tolist()
-            series = result.groupby(others).ngroup() if others and self.timezone else pd.Series(0, result.index)
-            result[column] = parse_times(
-                result[column], self.date_order, self.timezone, None if column == "init_time" else series, omissions
-            )
-            result = result.dropna(subset=column)
-        if {"init_time", "lead_hours"} <= set(result) and "valid_time" not in result:
-            result["lead_hours"] = pd.to_numeric(result.lead_hours, errors="coerce")
-            if (wrong := ~result.lead_hours.between(0, MAX_LEAD_HOURS)).any():
-                result = _without(result, wrong, "has no usable lead_hours", "Give a number of hours", omissions)
-            result["valid_time"] = result.init_time + pd.to_timedelta(result.pop("lead_hours"), unit="h")
-        return result
-
-    def _values(self, ours: str, cells: pd.Series, omissions: list[Omission] | None) -> pd.Series:
-        stated, cells = split_unit(cells.name)[1], cells.rename(ours)
-        if ours in TIME_COLUMNS or ours in ("station", "model"):
-            return cells
-        if not pd.api.types.is_numeric_dtype(cells):
-            if not pd.api.types.is_string_dtype(cells.dropna()) and cells.notna().any():
-                return cells
-            cells = cells.astype("str").mask(cells.isna() | cells.isin(self.missing))
-            if ours == "wind_direction":
-                cells = parse_directions(cells, omissions)
-            elif ours in POSSIBLE or ours in self.columns or looks_numeric(cells):
-                cells = parse_numbers(cells, omissions)
-            else:
-                return cells
-        cells = cells.mask(cells.isin(pd.to_numeric(pd.Series(self.missing, dtype=object), errors="coerce")))
-        return to_standard_unit(cells, stated, self.units)
+        """The table in our columns and units, with times in UTC."""
+        return Reading(self, name, table, omissions).table()
 
 
 def local_timezone(*layouts: Layout) -> str | None:
     """The zone of the first layout whose times are not in UTC."""
     return next((layout.timezone for layout in layouts if layout.is_local), None)
-
-
-def _without(
-    table: pd.DataFrame, bad: pd.Series, problem: str, fix: str, omissions: list[Omission] | None
-) -> pd.DataFrame:
-    first = f"{table.index.name} {bad.idxmax()} {problem}"
-    if omissions is None or not are_few(bad.sum(), len(table)):
-        raise WindexpError(f"{first}. {fix}.")
-    omissions.append(
-        Omission("unreadable", "", int(bad.sum()), f"has {bad.sum()} incomplete row(s), which are skipped: {first}")
-    )
-    return table[~bad].copy()

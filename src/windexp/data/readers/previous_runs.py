@@ -15,7 +15,8 @@ import pandas as pd
 from windexp.data.omissions import Omission
 from windexp.data.publication import marked_as_previous_runs
 from windexp.data.readers.cells import parse_numbers, parse_times
-from windexp.data.readers.delimited import read_delimited, split_unit
+from windexp.data.readers.delimited import read_delimited
+from windexp.data.readers.labels import split_unit
 from windexp.data.readers.layout import Layout
 from windexp.data.readers.units import to_standard_unit
 from windexp.data.tables import DEFAULT_SENSOR_HEIGHT
@@ -54,7 +55,7 @@ def from_json(answer: Any, model: str, height: float | None) -> pd.DataFrame:
     else:
         valid = pd.to_datetime(time, format="ISO8601", utc=True) - pd.Timedelta(seconds=answer["utc_offset_seconds"])
     wide = wide.astype(float).rename(columns=lambda name: f"{name}({units[name]})")
-    return _to_table(wide, valid, model, height, None)
+    return _to_table(wide, valid, model, height, Layout())
 
 
 def read_export(
@@ -106,7 +107,9 @@ def _from_csv(
     unstated = (
         [] if zone or time.str.contains(r"(?:Z|[+-]\d\d:\d\d)$").all() else ["site.forecasts.timezone (such as UTC+1)"]
     )
-    if not layout.units and any(name.startswith("wind_speed") and not split_unit(name)[1] for name in wide):
+    if not layout.unit_of("wind_speed") and any(
+        name.startswith("wind_speed") and not split_unit(name)[1] for name in wide
+    ):
         unstated.append("site.forecasts.units (Open-Meteo's default is km/h)")
     if unstated:
         raise WindexpError(f"this Open-Meteo export does not say all that is needed. Set {' and '.join(unstated)}.")
@@ -114,12 +117,10 @@ def _from_csv(
         name: parse_numbers(wide[name][time.index], omissions) for name in wide if COLUMN.fullmatch(split_unit(name)[0])
     }
     valid = parse_times(time, layout.date_order, zone, omissions=omissions)
-    return _to_table(pd.DataFrame(values), valid, model, height, layout.units)
+    return _to_table(pd.DataFrame(values), valid, model, height, layout)
 
 
-def _to_table(
-    wide: pd.DataFrame, valid: pd.Series, model: str, height: float | None, units: str | None
-) -> pd.DataFrame:
+def _to_table(wide: pd.DataFrame, valid: pd.Series, model: str, height: float | None, layout: Layout) -> pd.DataFrame:
     found = [(label, COLUMN.fullmatch(split_unit(label)[0])) for label in wide]
     columns = [
         (label, match["model"] or model, int(match["day"]), match["variable"]) for label, match in found if match
@@ -129,7 +130,7 @@ def _to_table(
     for label, own_model, day, variable in (column for column in columns if wide[column[0]].notna().any()):
         name = _our_names([v for _, m, _, v in columns if m == own_model], height).get(variable, variable)
         parts.setdefault((own_model, day), {})[name] = to_standard_unit(
-            wide[label].rename(name), split_unit(label)[1], units
+            wide[label].rename(name), split_unit(label)[1], layout.unit_of(name)
         )
     tables = [
         pd.DataFrame(values).assign(model=own_model, init_time=valid - pd.Timedelta(days=day), valid_time=valid)

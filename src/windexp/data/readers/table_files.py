@@ -1,7 +1,10 @@
 """Finding a table's files, and reading each by its layout."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 
 import pandas as pd
@@ -9,12 +12,26 @@ import pyarrow
 
 from windexp.data.omissions import Omission
 from windexp.data.readers import previous_runs
-from windexp.data.readers.delimited import column_name, read_delimited, read_text
+from windexp.data.readers.contents import WORKBOOKS, read_texts
+from windexp.data.readers.delimited import find_header, read_delimited, with_header
+from windexp.data.readers.labels import ANY_USUAL, KNOWN_COLUMNS, OWN_LABELS, column_names
 from windexp.data.readers.layout import Layout
-from windexp.data.tables import KEYS
+from windexp.data.readers.reading import Reading
+from windexp.data.readers.stamps import run_in_name
+from windexp.data.readers.units import quantity
+from windexp.data.tables import KEYS, REQUIRED, TEXT_COLUMNS
 from windexp.errors import WindexpError
 
 SUFFIXES = (".parquet", ".csv", ".json")
+OTHER_SUFFIXES = (*WORKBOOKS, ".zip", ".csv.gz", ".csv.zip", ".tsv", ".txt", ".dat")
+
+
+@dataclass(frozen=True)
+class FileReading:
+    columns: dict[str, str]  # from our name to the file's own label
+    units: dict[str, str]  # by our name, where the file states one
+    states_timezone: bool
+    labels: list[str]
 
 
 def find_files(folder: Path, name: str, pattern: str | None = None) -> list[Path]:
@@ -23,11 +40,35 @@ def find_files(folder: Path, name: str, pattern: str | None = None) -> list[Path
         raise WindexpError(f"{folder} is not a folder. Set site.path to the folder that holds the tables.")
     if pattern:
         path = folder / Path(pattern).expanduser()
-        return [path] if path.is_file() else sorted(path.parent.glob(path.name))
+        return [path] if path.is_file() else sorted(path.parent.glob(_as_glob(path.name)))
     files = sorted(file for file in folder.iterdir() if file.stem.lower() == name and file.suffix.lower() in SUFFIXES)
+    files = files or sorted(file for file in folder.iterdir() if file.name.lower().removeprefix(name) in OTHER_SUFFIXES)
     if len(files) > 1:
         raise WindexpError(f"{folder} has both {files[0].name} and {files[1].name}. Keep only one.")
     return files
+
+
+def _as_glob(pattern: str) -> str:
+    return re.sub("%[mdHM]", "[0-9]" * 2, pattern.replace("%Y", "[0-9]" * 4))
+
+
+def describe_file(file: Path, name: str, layout: Layout) -> FileReading:
+    """What each column is taken for, even if a required one is not found."""
+    with naming(file):
+        cells = _contents(file, name, layout)
+        if isinstance(cells, str):
+            is_expected = _expected(name, layout)
+            if not find_header(cells, is_expected)[0]:
+                is_expected = _is_a_word
+            cells = read_delimited(cells, is_expected, "of a table", "", [], name != "stations")
+        reading = Reading(layout, name, cells, [])
+        ours = [column for column in reading.chosen if column in KNOWN_COLUMNS or column in layout.columns]
+        columns = {column: reading.own(reading.chosen[column]) for column in ours}
+        if reading.parts:
+            del columns["time"]
+            columns |= {part: reading.own(label) for part, label in reading.parts.items()}
+        units = {column: unit for column in ours if quantity(column) and (unit := reading.stated_unit(column))}
+        return FileReading(columns, units, reading.states_timezone(), reading.labels)
 
 
 def read_table(
@@ -60,16 +101,63 @@ def naming(file: Path) -> Iterator[None]:
 def _read_file(
     file: Path, name: str, layout: Layout, height: float | None, omissions: list[Omission] | None
 ) -> pd.DataFrame:
-    if file.suffix.lower() == ".parquet":
-        table = _read_parquet(file)
-    else:
-        text, expected = read_text(file), layout.header_names(name)
-        if name == "forecasts" and (file.suffix.lower() == ".json" or previous_runs.is_export(text)):
-            return previous_runs.read_export(text, layout, file.stem, height, omissions)
+    cells = _contents(file, name, layout)
+    if isinstance(cells, str):
+        if name == "forecasts" and (file.suffix.lower() == ".json" or previous_runs.is_export(cells)):
+            return previous_runs.read_export(cells, layout, file.stem, height, omissions)
         mapping = "" if name == "stations" else f", or map your own names, as in site.{name}.columns.wind_speed=NAME"
-        table = read_delimited(text, expected.__contains__, ", ".join(expected), mapping, omissions)
-    table = layout.apply(name, table, omissions)
+        wanted = ", ".join(layout.header_names(name))
+        cells = read_delimited(cells, _expected(name, layout), wanted, mapping, omissions, name != "stations")
+    reading = Reading(layout, name, cells, omissions)
+    # With a run in the file's name, a `time` column beside a lead may be the valid time.
+    has_run = "init_time" in reading.chosen and (
+        reading.chosen["init_time"] != "time" or "valid_time" in reading.chosen
+    )
+    if name == "forecasts" and not has_run and (run := run_in_name(file.name, layout.file)):
+        reading = Reading(layout, name, cells.assign(init_time=run), omissions)
+    table = reading.table()
+    _check_columns(name, table, reading.labels)
     return table.assign(model=layout.model) if layout.model and "model" in KEYS[name] else table
+
+
+def _check_columns(name: str, table: pd.DataFrame, labels: list[str]) -> None:
+    if absent := [column for column in REQUIRED[name] if column not in (*table, *TEXT_COLUMNS)]:
+        other = {
+            "init_time": ", or say where the file's name has it, as in site.forecasts.file=run_%Y%m%d_%H.csv",
+            "valid_time": ", or a lead with columns.lead_hours",
+            "wind_speed": ", or components with columns.wind_east and columns.wind_north",
+        }.get(absent[0], "")
+        raise WindexpError(
+            f"the {name} table lacks the column {', '.join(absent)}. The file has {', '.join(labels)}: map it with "
+            f"site.{name}.columns.{absent[0]}=NAME{other}."
+        )
+
+
+def _is_a_word(label: str) -> bool:
+    return label[:1].isalpha()
+
+
+def _expected(name: str, layout: Layout) -> Callable[[str], bool]:
+    names = {*layout.header_names(name), *column_names(layout.with_preset().split)}
+    return lambda label: label in names or (name != "stations" and bool(ANY_USUAL.fullmatch(label)))
+
+
+def _contents(file: Path, name: str, layout: Layout) -> pd.DataFrame | str:
+    """Of a workbook or an archive, the one part that holds the table."""
+    if file.suffix.lower() == ".parquet":
+        return _read_parquet(file)
+    texts, settings = read_texts(file), layout.with_preset()
+    parts = list(texts)
+    if len(parts) > 1 and settings.sheet:
+        parts = [part for part in parts if part == settings.sheet or fnmatch(part, settings.sheet)]
+    elif len(parts) > 1:
+        fits = {part: min(find_header(text, _expected(name, layout))[0], 2) for part, text in texts.items()}
+        parts = [part for part in parts if fits[part] == max(fits.values())]
+    if len(parts) != 1:
+        raise WindexpError(
+            f"it holds {', '.join(parts or texts) or 'nothing'}. Choose one with site.{name}.sheet=NAME."
+        )
+    return with_header(texts[parts[0]], settings.header) if settings.header else texts[parts[0]]
 
 
 def _read_parquet(file: Path) -> pd.DataFrame:
@@ -84,6 +172,8 @@ def labelled(table: pd.DataFrame) -> pd.DataFrame:
     """With its index as columns, its column names as a file's would be read, and rows that messages can name."""
     table = table.reset_index(drop=not any(table.index.names) or table.index.name in table)
     table = table.astype({name: kind.categories.dtype for name, kind in table.dtypes.items() if kind == "category"})
-    return table.rename(columns=lambda label: column_name(str(label))).set_axis(
-        pd.RangeIndex(1, len(table) + 1, name="row")
-    )
+    names = column_names(table.columns)
+    own_labels = dict(zip(names, map(str, table.columns), strict=True))
+    table = table.set_axis(names, axis=1).set_axis(pd.RangeIndex(1, len(table) + 1, name="row"))
+    table.attrs = table.attrs | {OWN_LABELS: own_labels}
+    return table
