@@ -12,7 +12,7 @@ from windexp.api.arguments import whole_numbers
 from windexp.api.readers import Table, in_our_form, layout_of
 from windexp.api.site import Site
 from windexp.data.omissions import Omission
-from windexp.data.readers.delimited import column_name
+from windexp.data.readers.labels import column_name
 from windexp.data.readers.layout import Layout, local_timezone
 from windexp.data.readers.table_files import labelled
 from windexp.data.tables import TIME_COLUMNS, Tables, check_table
