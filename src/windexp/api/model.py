@@ -11,6 +11,7 @@ from windexp.api.readers import Table, in_our_form, layout_of
 from windexp.api.site import Site
 from windexp.data.omissions import Omission
 from windexp.data.readers.delimited import column_name
+from windexp.data.readers.grids.settings import GridSettings
 from windexp.data.readers.layout import Layout, local_timezone
 from windexp.data.tables import KEYS, TIME_COLUMNS, Tables, check_table
 from windexp.errors import WindexpError, validated
@@ -229,7 +230,9 @@ class Model:
                     refuse_times_without_zone(given[column], layout.timezone)
             layout = Layout(model=None if "model" in getattr(given, "columns", ["model"]) else layout.model)
         stations = self._loaded.stations
-        table = in_our_form(name, given, layout, stations[0].get("height"), omissions)
+        places = pd.DataFrame(stations).filter(["station", "latitude", "longitude", "height"])
+        grids = GridSettings(**self._read_settings.get("grids", {}))
+        table = in_our_form(name, given, layout, None, omissions, places, grids)
         if "station" not in table and len(stations) == 1:
             table = table.assign(station=stations[0]["station"])
         return check_table(name, table, omissions)

@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from windexp.data.omissions import Omission
+from windexp.data.readers.grids.reading import grid_files, read_grids
+from windexp.data.readers.grids.settings import GridSettings
 from windexp.data.readers.layout import Layout
 from windexp.data.readers.table_files import find_files, labelled, read_table
 from windexp.data.tables import KEYS, check_table
@@ -43,18 +45,26 @@ def read_observations(source: Table, **settings: Any) -> pd.DataFrame:
 
 
 def read_forecasts(
-    source: Table, stations: pd.DataFrame | None = None, height: float | None = None, **settings: Any
+    source: Table,
+    stations: pd.DataFrame | None = None,
+    height: float | None = None,
+    grids: dict[str, Any] | None = None,
+    **settings: Any,
 ) -> pd.DataFrame:
     """Read archived forecasts into windexp's columns and units, with times in UTC.
 
     Parameters
     ----------
     source
-        A CSV or Parquet file, an export of Open-Meteo's previous runs, a pattern, or a data frame as the file has it.
+        A CSV, Parquet, GRIB or NetCDF file, an export of Open-Meteo's previous runs, a pattern, or a data frame as
+        the file has it.
     stations
         The stations table. A file without a station column is taken to be for its one station.
+        A grid is read at each station's ``latitude`` and ``longitude``.
     height
-        Of the sensor in metres, which chooses the wind level of an export. By default that of the stations.
+        Of the sensor in metres, which chooses the wind level. By default that of the stations.
+    grids
+        The settings of ``site.grids``, for GRIB and NetCDF.
     **settings
         Those of ``site.forecasts``: as for `read_observations`, and ``model`` for a file that names none.
 
@@ -64,9 +74,7 @@ def read_forecasts(
     >>> windexp.read_forecasts(runs, model="gfs").valid_time[0]
     Timestamp('2025-02-01 00:00:00+0000', tz='UTC')
     """
-    if height is None and stations is not None and "height" in stations:
-        height = stations.height.max()
-    table = _read("forecasts", source, settings, height)
+    table = _read("forecasts", source, settings, height, stations, validated(GridSettings, grids or {}))
     if stations is not None and "station" not in table:
         if len(stations) != 1:
             raise WindexpError(
@@ -76,9 +84,16 @@ def read_forecasts(
     return table
 
 
-def _read(name: str, source: Table, settings: dict[str, Any], height: float | None) -> pd.DataFrame:
+def _read(
+    name: str,
+    source: Table,
+    settings: dict[str, Any],
+    height: float | None,
+    stations: pd.DataFrame | None = None,
+    grids: GridSettings | None = None,
+) -> pd.DataFrame:
     layout, omissions = validated(Layout, settings), list[Omission]()
-    table = in_our_form(name, source, layout, height, omissions)
+    table = in_our_form(name, source, layout, height, omissions, stations, grids)
     has_stations = "station" in table
     table = check_table(name, table if has_stations else table.assign(station=NO_STATION), omissions)
     for omission in omissions:
@@ -90,12 +105,22 @@ def _read(name: str, source: Table, settings: dict[str, Any], height: float | No
 
 
 def in_our_form(
-    name: str, source: Table, layout: Layout, height: float | None, omissions: list[Omission]
+    name: str,
+    source: Table,
+    layout: Layout,
+    height: float | None,
+    omissions: list[Omission],
+    stations: pd.DataFrame | None = None,
+    grids: GridSettings | None = None,
 ) -> pd.DataFrame:
     """A file or a frame as the layout reads it. It has yet to meet the contract of the table with this name."""
     if isinstance(source, str | Path):
-        if not find_files(Path.cwd(), name, str(source)):
+        if not (files := find_files(Path.cwd(), name, str(source))):
             raise WindexpError(f"There is no file {source}. Correct the path of the {name}.")
+        if name == "forecasts" and (files := grid_files(files)):
+            return _from_grids(files, stations, layout, grids or GridSettings(), height)
+        if height is None and stations is not None and "height" in stations:
+            height = stations.height.max()
         return read_table(Path.cwd(), name, layout.model_copy(update={"file": str(source)}), height, omissions)
     if not isinstance(source, pd.DataFrame):
         raise WindexpError(f"The {name} are a {type(source).__name__}. Give a data frame or the path of a file.")
@@ -105,6 +130,18 @@ def in_our_form(
     table.attrs = {}
     omissions += [omission._replace(subject=f"The {name} table") for omission in skipped]
     return table.assign(model=layout.model) if layout.model and "model" in KEYS[name] else table
+
+
+def _from_grids(
+    files: list[Path], stations: pd.DataFrame | None, layout: Layout, grids: GridSettings, height: float | None
+) -> pd.DataFrame:
+    if stations is None:
+        stations = pd.DataFrame(index=[0])
+    stations = in_our_form("stations", stations, Layout(), None, [])
+    is_unnamed = "station" not in stations and len(stations) == 1
+    stations = check_table("stations", stations.assign(station=NO_STATION) if is_unnamed else stations)
+    table = read_grids(files, stations, layout, grids, height)
+    return table.drop(columns="station") if is_unnamed else table
 
 
 def layout_of(source: Table) -> Layout | None:

@@ -29,6 +29,24 @@ def assembled(
     return Tables.checked(observations, forecasts, stations.assign(height=height) if height else stations, omissions)
 
 
+def placed(
+    observations: pd.DataFrame, stations: pd.DataFrame | None, name: str, position: dict[str, float]
+) -> pd.DataFrame:
+    """The stations table, or one made for the observations. `name` is for a station that no table names."""
+    if stations is None or "station" not in stations:
+        names = sorted(map(str, usual_names(observations))) if "station" in observations else [name]
+        if stations is None:
+            stations = pd.DataFrame({"station": names})
+        else:
+            stations = stations.assign(station=_only_station([observations]) or name)
+    if position and len(stations) > 1:
+        raise WindexpError(
+            f"site.latitude and site.longitude place one station, and this site has {len(stations)}. "
+            "Unset them, and give a stations table with station, latitude and longitude."
+        )
+    return stations.assign(**position)
+
+
 def _only_station(tables: list[pd.DataFrame]) -> str | None:
     named = {str(name) for table in tables if "station" in table for name in usual_names(table)}
     if len(named) > 1:

@@ -4,16 +4,20 @@ from pathlib import Path
 from typing import ClassVar
 
 import pandas as pd
+from pydantic import Field
 
-from windexp.data.assembling import assembled
+from windexp.data.assembling import assembled, placed
 from windexp.data.omissions import Omission
 from windexp.data.providers.copernicus import CREDIT, PREFIX, Copernicus
 from windexp.data.providers.http import RetryPolicy
+from windexp.data.readers.grids.reading import grid_files, read_grids
+from windexp.data.readers.grids.settings import GridSettings
 from windexp.data.readers.layout import Layout, local_timezone
 from windexp.data.readers.table_files import find_files, read_table
 from windexp.data.source import Source
 from windexp.data.tables import Tables, check_table
 from windexp.data.terrain.elevation import Terrain, TerrainSettings
+from windexp.errors import WindexpError
 
 
 class Files(Source):
@@ -23,8 +27,11 @@ class Files(Source):
     folder_name: str | None = None  # in place of the folder's own, where another site's folder has that
     station: str | None = None  # for files without a station column
     height: float | None = None
+    latitude: float | None = Field(None, ge=-90, le=90)  # of a site with one station
+    longitude: float | None = Field(None, ge=-180, le=360)
     observations: Layout = Layout()
     forecasts: Layout = Layout()
+    grids: GridSettings = GridSettings()
     terrain: TerrainSettings = TerrainSettings()
     copernicus: Copernicus = Copernicus()
     http: RetryPolicy = RetryPolicy()
@@ -57,8 +64,28 @@ class Files(Source):
         self.copernicus.fetch(self.folder / "elevation", self.listed_stations(), self.http)
         return True
 
+    @property
+    def position(self) -> dict[str, float]:
+        position = self.model_dump(include={"latitude", "longitude"}, exclude_none=True)
+        if len(position) == 1:
+            raise WindexpError("A position needs both site.latitude and site.longitude. Set the other too.")
+        return position
+
     def listed_stations(self) -> pd.DataFrame:
-        return check_table("stations", read_table(self.path, "stations", Layout(), None))
+        if not self.position:
+            return check_table("stations", read_table(self.path, "stations", Layout(), None))
+        observations = read_table(self.path, "observations", self.observations, self.height, [])
+        return check_table("stations", self._placed(observations, self._stations_table()))
+
+    def _stations_table(self) -> pd.DataFrame | None:
+        return read_table(self.path, "stations", Layout(), None) if find_files(self.path, "stations") else None
+
+    def _placed(self, observations: pd.DataFrame, stations: pd.DataFrame | None) -> pd.DataFrame:
+        return placed(observations, stations, self.station or self.default_name(), self.position)
+
+    def grid_files(self) -> list[Path]:
+        """Those of the forecasts, if they are GRIB or NetCDF."""
+        return grid_files(find_files(self.path, "forecasts", self.forecasts.file)) if self.forecasts.file else []
 
     def read_forecasts(self, height: float | None, omissions: list[Omission]) -> pd.DataFrame:
         return read_table(self.path, "forecasts", self.forecasts, height, omissions)
@@ -66,8 +93,14 @@ class Files(Source):
     def read(self) -> Tables:
         omissions: list[Omission] = []
         observations = read_table(self.path, "observations", self.observations, self.height, omissions)
-        stations = read_table(self.path, "stations", Layout(), None) if find_files(self.path, "stations") else None
+        stations = self._stations_table()
+        grids = self.grid_files()
+        if grids or self.position:
+            stations = self._placed(observations, stations)
         height = self.height or (stations.height.max() if stations is not None and "height" in stations else None)
-        forecasts = self.read_forecasts(height, omissions)
+        if grids:
+            forecasts = read_grids(grids, check_table("stations", stations), self.forecasts, self.grids, self.height)
+        else:
+            forecasts = self.read_forecasts(height, omissions)
         tables = assembled(observations, forecasts, stations, self.default_name(), omissions, self.station, self.height)
         return self.with_terrain(tables)
