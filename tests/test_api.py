@@ -80,8 +80,8 @@ def test_a_unit_is_converted_once_or_the_forecast_is_refused(here, tables):
     for given, form in ((files, None), (read, "site"), (in_kmh, "site")):
         assert model.forecast(*given, ISSUE_TIME, 24, form=form).wind_speed.item() == pytest.approx(expected)
     for given, form, message in (
-        ([in_kmh[0].set_index("time"), read[1]], None, "could be in those"),
-        ([windexp.read_observations(in_kmh[0]), read[1]], None, "read without units"),
+        ([in_kmh[0].set_index("time"), read[1]], None, "could be in that form"),
+        ([windexp.read_observations(in_kmh[0]), read[1]], None, "read without that setting"),
         ([table.assign(wind_speed=table.wind_speed / 3.6) for table in read], None, "times the mean of training"),
         (read, "m/s", "no form"),
     ):

@@ -12,6 +12,7 @@ from windexp.api.composing import CONF
 from windexp.api.project import SITES
 from windexp.data.files import Files
 from windexp.data.readers.grids import is_grid
+from windexp.data.readers.grids.reading import read_grids
 from windexp.data.readers.layout import Layout
 from windexp.data.readers.table_files import FileReading, describe_file, find_files, read_table
 from windexp.data.tables import value_columns
@@ -22,6 +23,7 @@ from windexp.report.files import write_files
 
 TABLES = ("observations", "forecasts")
 REQUIRED_VALUE = "???"
+PREVIEWED_GRIDS = 20
 # By the last part of a setting's key. Each is a question, and a comment in the file.
 MEANINGS = {
     "file": "a name or a pattern, from the project's folder",
@@ -107,7 +109,10 @@ class SiteDraft(Displayed):
                 keys += [] if has_stations else ["latitude", "longitude", "height"]
             elif getattr(source, table).format is None:
                 keys += [f"{table}.{key}" for key in _unstated(table, reading)]
-        return {key: MEANINGS[key.rpartition(".")[2]] for key in [*keys, "delay_hours"] if key not in self.settings}
+        return {key: MEANINGS[key.rpartition(".")[2]] for key in [*keys, "delay_hours"] if not self._has(key)}
+
+    def _has(self, key: str) -> bool:
+        return any(f"{given}.".startswith(f"{key}.") for given in self.settings)
 
     @property
     def columns(self) -> pd.DataFrame:
@@ -115,12 +120,13 @@ class SiteDraft(Displayed):
         source, rows = self._source(), []
         for table in TABLES:
             reading = self._reading(table)
-            if reading is None and "latitude" in self.questions:
-                continue
-            if table == "forecasts":
-                values = source.model_copy(update={"station": self.name}).read_forecasts(source.height, [])
+            if reading:
+                values = read_table(source.path, table, getattr(source, table), source.height, [])
+            elif source.position or find_files(source.path, "stations"):
+                files, stations = source.grid_files()[:PREVIEWED_GRIDS], source.listed_stations()
+                values = read_grids(files, stations, source.forecasts, source.grids, source.height)
             else:
-                values = read_table(source.path, table, source.observations, None, [])
+                continue
             labels, units = (reading.columns, reading.units) if reading else ({}, {})
             for ours, cells in values.items():
                 if ours in labels or ours not in value_columns(values) or pd.api.types.is_numeric_dtype(cells):
@@ -133,9 +139,7 @@ class SiteDraft(Displayed):
         if not self.questions:
             self._source(self._names()).read()
         header = [
-            "# `windexp inspect site=NAME` checks the data. A value of ??? has to be filled in.".replace(
-                "NAME", self.name
-            ),
+            f"# `windexp inspect site={self.name}` checks the data. A value of ??? has to be filled in.",
             "defaults: [files, _self_]",
             "",
             f"path: ${{project:{self.name}}} # the folder that holds conf/",
@@ -151,7 +155,7 @@ class SiteDraft(Displayed):
         names = {}
         if not any("station" in reading.columns for reading in readings) and not find_files(Path.cwd(), "stations"):
             names["station"] = self.name
-        if forecasts is None or "model" not in forecasts.columns:
+        if forecasts and "model" not in forecasts.columns:
             names["forecasts.model"] = "nwp"
         return {key: name for key, name in names.items() if key not in self.settings}
 

@@ -251,15 +251,15 @@ class Model:
 
 def _form_of(name: str, table: Table, layout: Layout, stated: Form | None) -> Form:
     """Whether a table is in the site's columns and units. No guess is made that could give a wrong forecast."""
-    has_other_units = layout.units not in (None, "m/s")
+    converts = _conversion(layout)
     if not isinstance(table, pd.DataFrame):
-        may_be_saved_frame = has_other_units and str(table).lower().endswith(".parquet") and Path(table).is_file()
+        may_be_saved_frame = converts and str(table).lower().endswith(".parquet") and Path(table).is_file()
         return stated or ("windexp" if may_be_saved_frame and layout_of(pd.read_parquet(table)) else "site")
     if read_with := layout_of(table):
-        if has_other_units and read_with.units is None and stated != "windexp":
+        if converts and not _conversion(read_with) and stated != "windexp":
             raise WindexpError(
-                f"This site's {name} have speeds in {layout.units}, and this frame was read without units. "
-                'Read it with those or, if it is in m/s, add form="windexp".'
+                f"This site's {name} have {converts}, and this frame was read without that setting. "
+                'Read it with that or, if it needs none, add form="windexp".'
             )
         return "windexp"
     if stated:
@@ -270,10 +270,19 @@ def _form_of(name: str, table: Table, layout: Layout, stated: Form | None) -> Fo
     times = [cells for _, cells in table.filter(TIME_COLUMNS).items()]
     are_parsed = bool(times) and all(pd.api.types.is_datetime64_any_dtype(cells) for cells in times)
     are_as_we_write = bool(times) and all(str(cells.iloc[0]).endswith("+00:00") for cells in times)
-    if (has_other_units and (are_parsed or are_as_we_write)) or (layout.is_local and are_parsed and not times[0].dt.tz):
-        difference = f"speeds in {layout.units}" if has_other_units else f"times in {layout.timezone}"
+    if (converts and (are_parsed or are_as_we_write)) or (layout.is_local and are_parsed and not times[0].dt.tz):
+        difference = converts or f"times in {layout.timezone}"
         raise WindexpError(
-            f"This site's {name} have {difference}, and this frame could be in those or in m/s and UTC. "
+            f"This site's {name} have {difference}, and this frame could be in that form or in windexp's. "
             'Add form="site" or form="windexp".'
         )
     return "site"
+
+
+def _conversion(layout: Layout) -> str:
+    """A setting that would spoil a table if it were applied twice, or not at all."""
+    if layout.units not in (None, "m/s", {}):
+        return f"units={layout.units}"
+    if layout.format:
+        return f"format={layout.format}"
+    return "stamps=start" if layout.stamps == "start" else ""

@@ -130,7 +130,7 @@ class Site:
         settings, records = recognise(self.settings, Store(self.store), version)
         for name in self._given_as_files:
             layout = getattr(settings.source, name)
-            if layout.units or layout.is_local or layout.columns:
+            if layout.model_dump(exclude_defaults=True, exclude={"file"}):
                 raise WindexpError(
                     f"This site's {name} were read with {layout.model_dump(exclude_defaults=True)}. "
                     f"Read the file with windexp.read_{name}, and give the site that frame."
