@@ -7,6 +7,7 @@ from omegaconf import DictConfig, OmegaConf
 from pydantic import Field
 
 from windexp.api.composing import Options, config_errors
+from windexp.api.project import check_filled_in
 from windexp.errors import WindexpError, validated
 from windexp.models.base import find_class
 from windexp.protocol.site import SiteSettings
@@ -36,6 +37,7 @@ class Config(Options):
     def of(cls, composed: DictConfig, stated_keys: list[str]) -> "Config":
         """`stated_keys` are those of the overrides."""
         with config_errors():
+            check_filled_in(composed)
             job_keys = [str(key) for key in composed if key != "hydra"]
             values: Any = OmegaConf.to_container(
                 OmegaConf.masked_copy(composed, job_keys), resolve=True, throw_on_missing=True

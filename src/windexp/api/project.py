@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+import yaml
+from omegaconf import MISSING, DictConfig, OmegaConf
+
 from windexp.errors import WindexpError
 
 SITES = Path("conf", "site")
@@ -18,3 +21,19 @@ def project_of(site: object) -> str:
     if conf is None or not (conf / "site" / f"{site}.yaml").is_file():
         raise WindexpError(f"The site {site} is not in this project. Change to its folder, or set site.path.")
     return str(conf.parent)
+
+
+def check_filled_in(composed: DictConfig) -> None:
+    """A `???` in the project's site file does not override a default, so Hydra alone would let it pass."""
+    conf, site = project_conf(), OmegaConf.select(composed, "hydra.runtime.choices.site")
+    if conf is None or not (file := conf / "site" / f"{site}.yaml").is_file():
+        return
+    required = _required_keys(yaml.safe_load(file.read_text(encoding="utf-8")), "site")
+    if unset := [key for key in required if OmegaConf.select(composed, key, default=False) is None]:
+        raise WindexpError(f"{file} has no value for {', '.join(unset)}. Replace each ??? there.")
+
+
+def _required_keys(values: object, key: str) -> list[str]:
+    if isinstance(values, dict):
+        return [found for name, value in values.items() for found in _required_keys(value, f"{key}.{name}")]
+    return [key] if values == MISSING else []
