@@ -102,10 +102,6 @@ def test_a_feed_that_resumes_after_years_is_kept(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda text: text.encode("utf-16"), "not UTF-8"),
-        (lambda text: text.encode("utf-16-le"), "not UTF-8"),
-        (lambda text: text.replace("mast", "mât").encode("latin-1"), "line 2 is not UTF-8"),
-        (lambda text: text.replace("station", "n°,station").encode("latin-1"), "not UTF-8"),
         (lambda text: text.replace("mast", "\0mast").encode(), "line 2 holds NUL"),
         (lambda text: text.replace("mast", '"mast').encode(), "line 2 has a quote"),
         (lambda text: text.replace("2025-01", "1900-01").encode(), "mistyped year"),
@@ -114,6 +110,13 @@ def test_a_feed_that_resumes_after_years_is_kept(tmp_path):
 def test_a_file_that_is_wrong_throughout_is_refused(tmp_path, change, message):
     with pytest.raises(WindexpError, match=message):
         read(tmp_path, observations=change(OBSERVATIONS.to_csv(index=False)))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "cp1252"])
+def test_another_encoding_is_no_damage(tmp_path, encoding):
+    tables = {name: table.assign(station="mât").to_csv(index=False).encode(encoding) for name, table in TABLES.items()}
+    tables = read(tmp_path, listed=False, **tables)
+    assert tables.stations.station.tolist() == ["mât"] and not tables.omissions
 
 
 def ten_minute_logger(speeds):

@@ -65,9 +65,9 @@ def test_each_form_reads_right(case):
 @pytest.mark.parametrize(
     ("case", "settings", "fix"),
     [
-        ("direction-in-tens", {}, "units.wind_direction"),
+        ("direction-in-tens", {}, "units=.wind_direction"),
         ("two-digit-year-first", {}, "year_first"),
-        ("other-units-unstated", OTHER_COLUMNS, "'psta'.*units.pressure"),
+        ("other-units-unstated", OTHER_COLUMNS, "'psta'.*units=.pressure"),
         ("two-header-rows", {}, "wind_speed 80.*columns"),
         ("zone-in-header", {"timezone": "UTC+2"}, "Unset site.observations.timezone"),
         ("toa5", {}, "WS_Avg.*columns.wind_speed"),

@@ -27,6 +27,7 @@ def read(folder, observations, **layout):
     "text",
     [
         CLEAN,
+        CLEAN.encode("utf-16"),
         "\N{BYTE ORDER MARK}" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", "\t"),
@@ -65,7 +66,6 @@ def test_files_as_people_save_them_read_alike(tmp_path, text):
         (CLEAN.replace("2025-01-13 00:00", "45670.0"), "line 3: the time"),
         (CLEAN.replace("3.5", "3,5"), "Expected 4 fields in line 2"),
         (CLEAN.replace("pressure", "wind_speed"), "stands twice"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
         (CLEAN.replace("wind_speed", "wind_speed (bft)"), "'bft' is not a known unit"),
         (CLEAN.replace("2025-", "25-"), "year first or last"),
         ("", "no line names the columns"),
@@ -112,7 +112,7 @@ def test_a_mapping_reads_a_loggers_own_columns_units_and_marks(tmp_path):
     table = read(
         tmp_path, text, columns=columns, units="kt", timezone="UTC+1", date_order="day_first", missing=[-999, "X"]
     )
-    assert list(table) == ["station", "time", "wind_direction", "wind_speed"]
+    assert list(table) == ["station", "time", "battery", "wind_direction", "wind_speed"]
     assert table.time[0] == utc("2025-02-01 09:10")
     assert table.wind_speed.fillna(-1).tolist() == pytest.approx([5.144, -1, 0], abs=1e-3)
     assert table.wind_direction.fillna(-1).tolist() == [22.5, -1, -1]

@@ -59,7 +59,7 @@ def test_an_open_meteo_export_that_states_neither_its_units_nor_its_zone():
 def test_a_mapping_is_enough(file, names, first):
     columns = dict(zip(("station", "time", "wind_speed", "wind_direction"), names, strict=True))
     table = read_table(FORMATS / "own_csv", "observations", Layout(file=file, columns=columns, missing=[-999]), None)
-    assert tuple(table.iloc[0]) == first
+    assert tuple(table[list(columns)].iloc[0]) == first
     assert table.wind_speed.min() >= 0 and table.time.is_monotonic_increasing
 
 

@@ -27,6 +27,6 @@ date_order: null # day_first, month_first or year_first, for dates such as 01/02
 stamps: null # start or end: which end of its averaging period a time names; by default the end
 period_minutes: null # with stamps=start; by default the usual step between readings
 missing: null # marks such as [-999], or for each column, as {wind_gust: [99]}
-flags: {} # your column of quality flags for each of ours
+flags: null # your column of quality flags for each of ours, as {wind_speed: QFF}
 bad_flags: [] # flags whose values are left out
 model: null # the weather model of forecasts that do not name one

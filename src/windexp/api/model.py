@@ -250,6 +250,11 @@ def _form_of(name: str, table: Table, layout: Layout) -> Form:
     ]
     is_as_in_a_file = not times or any(not pd.api.types.is_datetime64_any_dtype(column) for column in times)
     has_other_units, has_naive_times = layout.units not in (None, "m/s"), not is_as_in_a_file and times[0].dt.tz is None
+    if not is_as_in_a_file and layout.stamps == "start":
+        raise WindexpError(
+            f"This site's {name} are stamped at the start of their period, and this frame could be stamped at either "
+            'end. Add form="site" or form="windexp".'
+        )
     if not is_as_in_a_file and (has_other_units or (layout.is_local and has_naive_times)):
         difference = f"speeds in {layout.units}" if has_other_units else f"times in {layout.timezone}"
         raise WindexpError(

@@ -192,7 +192,9 @@ def _year_first(text: pd.Series, order: DateOrder | None) -> pd.Series:
         # Days change more often than years do.
         may_be_days = parts[2].between(1, 31).all() and parts[2].nunique() >= parts[[0, 1]].nunique().max()
         if (may_be_days and (parts[1] <= 12).all()) or text.str.match(r"\d\d-\d\d-\d\d\b").any():
-            problem = "may have the year first or last. Set its date_order to year_first, day_first or month_first"
+            problem = (
+                "may have the year first or last. For a file, set date_order to year_first, day_first or month_first"
+            )
             raise _fault(text, parts.index[0], problem)
         day_first, month_first = (parts[0] > 12).any(), (parts[1] > 12).any()
         if day_first == month_first:

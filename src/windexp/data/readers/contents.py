@@ -43,5 +43,5 @@ def read_texts(file: Path) -> dict[str, str]:
 
 
 def _decoded(data: bytes) -> str:
-    text = str(from_bytes(data, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False).best())
+    text = str(from_bytes(data, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False).best() or "")
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -40,12 +40,12 @@ def find_header(text: str, is_expected: Callable[[str], bool]) -> tuple[int, int
 
 
 def _heads_rows(width: int, lines: list[str]) -> bool:
-    return any(len(_words(line, width)) == width and not re.search(r"[;|]|,.*:|:.*,.*,.* *,", line) for line in lines)
+    return any(len(_words(line, width)) == width and not re.search("[;|]", line) for line in lines)
 
 
 def _words(line: str, width: int) -> list[str]:
     words = line.lstrip("# ").split()
-    return words if len(words) == width else re.split(r"\s+(?!\d\d?:\d\d)(?<=\s)(?=\S)", line.strip())
+    return words if len(words) == width else re.split(r"\s+(?=\S)(?!\d\d?:\d\d)", line.strip())
 
 
 def _with_tabs(lines: list[str], lines_above: int, omissions: list[Omission] | None) -> list[str]:

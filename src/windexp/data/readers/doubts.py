@@ -19,7 +19,7 @@ def doubted_unit(values: pd.Series, is_mapped: bool) -> str | None:
     if values.name == "wind_direction":
         real = values[values.between(0, 360) & (values != 99)]
         in_tens = len(real) >= LEAST_ROWS and real.isin(range(37)).all() and real.max() - real.min() > 18
-        return "'10 deg', or else deg" if in_tens else None
+        return "10deg, or else deg" if in_tens else None
     if values.name == "temperature" and values[values.between(HOTTEST, 135)].nunique() > values.nunique() / 10:
         return "F, or else C"
     if is_mapped and values[~values.between(*POSSIBLE[values.name])].nunique() > values.nunique() / 2:

@@ -22,7 +22,7 @@ DATE_PARTS = {
     "month": "month|mm|mo",
     "day": "day|dd|dy",
     "hour": "hour|hh|hr",
-    "minute": "minute|min|mn|mi",
+    "minute": "minutes?|min|mn|mi",
 }
 USUAL = {
     "time": f"{STAMP}|{EDGE}",
@@ -110,8 +110,6 @@ def chosen_labels(table: str, labels: list[str], mapped: dict[str, str]) -> dict
         elif "init_time" not in chosen and "time" in chosen and (steps := usual(USUAL["lead_hours"])):
             del chosen[steps[0]]
             take("init_time", "time")
-        if "step" in chosen and "time" not in chosen and "valid_time" in chosen and "init_time" not in chosen:
-            del chosen["step"]
         if "lead_hours" in chosen and "valid_time" not in chosen:
             take("init_time", "time")
         else:

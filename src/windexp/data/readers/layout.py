@@ -57,6 +57,11 @@ class Layout(BaseModel):
                 raise ValueError(f"{unit!r} is not a known unit of {column}: use {EXAMPLES[kind]}")
         return units
 
+    @field_validator("flags", mode="before")
+    @classmethod
+    def _no_flags(cls, flags: Any) -> Any:
+        return flags or {}
+
     @field_validator("missing", mode="before")
     @classmethod
     def _lists_of_marks(cls, marks: Any) -> Any:

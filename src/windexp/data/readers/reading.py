@@ -152,7 +152,7 @@ class Reading:
         if doubt:
             raise WindexpError(
                 f"the column {self.own(label)!r} runs from {values.min():g} to {values.max():g}, and its unit is in "
-                f"doubt. Set site.{self.name}.units.{ours} to {doubt}."
+                f"doubt. Set 'site.{self.name}.units={{{ours}: UNIT}}', with the unit {doubt}."
             )
 
     def _with_wind(self, result: pd.DataFrame) -> pd.DataFrame:

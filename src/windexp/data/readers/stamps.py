@@ -27,11 +27,12 @@ def stated_zone(label: str, title: str) -> str | None:
         if key := re.search(ZONE_LINE, line, re.I):
             is_setting = not key[0].lower().endswith(("in", "are"))
             rest = line[key.end() :]
-            if is_setting and (hours := re.fullmatch(r"[^\d+-]*?([+-]?)(\d\d?(?::\d\d)?)(?:\.0+)?[\sh,;\"]*", rest)):
+            if is_setting and (hours := re.fullmatch(r"[^\d+-]*?([+-]|\b)(\d\d?(?::\d\d)?)(?:\.0+)?[\sh,;\"]*", rest)):
                 return _zone_in(rest) if "/" in rest else f"UTC{hours[1] or '+'}{hours[2]}"
             if zone := _zone_in(rest) or (is_setting and rest.strip(' \t:=,;"')):
                 return zone
-        elif found := re.search(OFFSET, line):
+        # The offset of a time above the table, such as that of the export, says nothing about the readings.
+        elif (found := re.search(OFFSET, line)) and not re.search(r"\d:\d\d", line[: found.start()]):
             return found[0].replace(" ", "")
     return None
 
@@ -135,17 +136,20 @@ def on_the_clock(times: pd.Series, series: pd.Series) -> pd.Series:
 def period_of(table: str, times: pd.Series, series: pd.Series) -> pd.Series:
     """The averaging period of each reading, which is the usual step of its series."""
     steps = _steps(times, series)
-    usual = series.map(steps.groupby(series[steps.index]).agg(lambda own: own.mode().min()))
-    fault = None
-    if steps.empty or usual.isna().any() or (usual > HOUR).any():
-        fault = "their steps do not show how long a period is"
-    else:
-        for _, own in steps.groupby(series[steps.index]):
-            other = own[(own != usual[own.index]) & (own <= HOUR)]
-            if (other.groupby((own != own.shift()).cumsum()[other.index]).size() >= LASTING_STEPS).any():
-                fault = "their step changes within the file. Split it there, or give one period for all"
-    if fault:
-        raise WindexpError(f"the times name the start of a period, and {fault}. Set site.{table}.period_minutes.")
+    by_series = steps.groupby(series[steps.index])
+    usual = pd.to_timedelta(series.map({key: own.mode().min() for key, own in by_series}))
+    if usual.isna().any() or (usual > HOUR).any():
+        raise WindexpError(
+            f"the times name the start of a period, and their steps do not show its length. "
+            f"Set site.{table}.period_minutes."
+        )
+    for _, own in by_series:
+        other = own[(own != usual[own.index]) & (own <= HOUR)]
+        if (other.groupby((own != own.shift()).cumsum()[other.index]).size() >= LASTING_STEPS).any():
+            raise WindexpError(
+                "the times name the start of a period, and their step changes. Split the file there or, if the "
+                f"period stays the same, set site.{table}.period_minutes."
+            )
     return usual
 
 

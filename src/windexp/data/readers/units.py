@@ -1,6 +1,7 @@
 """From the units that files state to m/s, degrees, °C, hPa and hours."""
 
 import re
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,7 @@ EXAMPLES = {
     "speed": "m/s, km/h, knots, mph",
     "temperature": "C, F, K",
     "pressure": "hPa, Pa, kPa, inHg",
-    "wind_direction": "deg, 10 deg, rad",
+    "wind_direction": "deg, 10deg, rad",
     "lead_hours": "h, min, s, days",
 }
 MULTIPLES = {r"0[.,]1|1/10|tenths?([ _]of)?": 0.1, r"10'?s?([ _]of)?|tens([ _]of)?": 10}
@@ -88,7 +89,7 @@ def unit_in_name(column: str, name: str) -> str | None:
         return None
     words = [word for word in re.split(r"[_.]", name)[1:] if word]
     if kind == "speed":
-        pairs = [f"{first}/{second}" for first, second in zip(words, words[1:], strict=False) if first.isalpha()]
+        pairs = [f"{first}/{second}" for first, second in pairwise(words) if first.isalpha()]
         candidates = [*pairs, *words, *re.findall(r"(mph|kmh|kph|knots|kts)$", name), *name.split("_")[:1]]
     else:
         candidates = [word for word in words[-1:] if word not in ("t", "n")]
@@ -104,7 +105,7 @@ def to_standard_unit(values: pd.Series, stated: str | None, configured: str | No
     if stated and not of_file and not of_user:
         raise WindexpError(
             f"in the header of {values.name}, {stated!r} is not a known unit: use {EXAMPLES[kind]}. If it is one of "
-            f"those, state it with the setting units.{values.name}."
+            f"those, state it with the setting units={{{values.name}: UNIT}}."
         )
     if of_file and of_user and of_file != of_user:
         raise WindexpError(f"the header gives {values.name} in {stated}, not {configured}. Unset units.")
