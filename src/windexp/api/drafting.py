@@ -116,8 +116,11 @@ class SiteDraft(Displayed):
 
     @property
     def columns(self) -> pd.DataFrame:
-        """What each column is taken for, with the unit that the file states and its range as it is read."""
-        source, rows = self._source(), []
+        """What each column is taken for, with the unit that the file states and its range as it is read.
+
+        Of grids, only the first files are read.
+        """
+        source, rows = self._source(self._names()), []
         for table in TABLES:
             reading = self._reading(table)
             if reading:
