@@ -136,11 +136,11 @@ def _from_grids(
     files: list[Path], stations: pd.DataFrame | None, layout: Layout, grids: GridSettings, height: float | None
 ) -> pd.DataFrame:
     if stations is None:
-        stations = pd.DataFrame(index=[0])
+        stations = pd.DataFrame({"latitude": [float("nan")], "longitude": [float("nan")]})
     stations = in_our_form("stations", stations, Layout(), None, [])
     is_unnamed = "station" not in stations and len(stations) == 1
     stations = check_table("stations", stations.assign(station=NO_STATION) if is_unnamed else stations)
-    table = read_grids(files, stations, layout, grids, height)
+    table = read_grids(files, stations.assign(height=height) if height else stations, layout, grids)
     return table.drop(columns="station") if is_unnamed else table
 
 

@@ -10,7 +10,7 @@ from windexp.data.assembling import assembled, placed
 from windexp.data.omissions import Omission
 from windexp.data.providers.copernicus import CREDIT, PREFIX, Copernicus
 from windexp.data.providers.http import RetryPolicy
-from windexp.data.readers.grids.reading import grid_files, read_grids
+from windexp.data.readers.grids.reading import grid_files, read_grids, with_runs
 from windexp.data.readers.grids.settings import GridSettings
 from windexp.data.readers.layout import Layout, local_timezone
 from windexp.data.readers.table_files import find_files, read_table
@@ -87,6 +87,14 @@ class Files(Source):
         """Those of the forecasts, if they are GRIB or NetCDF."""
         return grid_files(find_files(self.path, "forecasts", self.forecasts.file)) if self.forecasts.file else []
 
+    def forecasts_at(self, places: pd.DataFrame, stations: pd.DataFrame, starts: pd.Series) -> pd.DataFrame:
+        """The runs with these init times, read from the grids at other places than the stations."""
+        files = with_runs(self.grid_files(), stations, self.grids, starts)
+        # A sensor of each height goes along, as the heights decide which levels are predictors.
+        sensors = stations.drop_duplicates("height").assign(station=lambda table: "station " + table.station)
+        table = read_grids(files, pd.concat([places, sensors]), self.forecasts, self.grids, use_cache=False)
+        return check_table("forecasts", table[table.station.isin(places.station) & table.init_time.isin(starts)], [])
+
     def read_forecasts(self, height: float | None, omissions: list[Omission]) -> pd.DataFrame:
         return read_table(self.path, "forecasts", self.forecasts, height, omissions)
 
@@ -99,7 +107,8 @@ class Files(Source):
             stations = self._placed(observations, stations)
         height = self.height or (stations.height.max() if stations is not None and "height" in stations else None)
         if grids:
-            forecasts = read_grids(grids, check_table("stations", stations), self.forecasts, self.grids, self.height)
+            sensors = check_table("stations", stations).assign(**{"height": self.height} if self.height else {})
+            forecasts = read_grids(grids, sensors, self.forecasts, self.grids)
         else:
             forecasts = self.read_forecasts(height, omissions)
         tables = assembled(observations, forecasts, stations, self.default_name(), omissions, self.station, self.height)

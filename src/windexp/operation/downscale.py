@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from windexp.data.files import Files
 from windexp.data.hours import HOUR
 from windexp.data.places import Grid, named, nearest_places
 from windexp.data.targets import main_target
@@ -33,6 +34,7 @@ from windexp.tracking.registry import Version
 log = logging.getLogger(__name__)
 
 PLACES_AT_ONCE = 2000
+GRID_ROWS_AT_ONCE = 2_000_000
 BANDS = "^(wind_speed(_q10|_q90)?|wind_gust|wind_direction|probability_above_.*)$"
 BEYOND_METRES = 100
 MAX_CELL_RATIO = 1.5
@@ -120,13 +122,20 @@ def downscale(
             f"No run reaches +{horizons[0]} h from {issue_time:%Y-%m-%d %H:%M} UTC. Set issue_time, or add newer runs."
         )
     places = with_height(places, taught, settings.height)
-    near = _near_forecasts(places, tables.stations[tables.stations.station.isin(reaching)], settings, grid)
+    gridded = site.source if isinstance(site.source, Files) and site.source.grid_files() else None
+    if gridded:
+        near = places.assign(forecast_station=places.station, forecast_distance_km=0.0)
+        at_once = min(PLACES_AT_ONCE, GRID_ROWS_AT_ONCE // runs.station.value_counts().max() + 1)
+    else:
+        near = _near_forecasts(places, tables.stations[tables.stations.station.isin(reaching)], settings, grid)
+        at_once = PLACES_AT_ONCE
     left_out = Counter({"too far from any forecast": len(places) - len(near)})
     parts = []
-    for batch in _described(near, _terrain(site, known, tables.stations), left_out if grid else None):
+    for batch in _described(near, _terrain(site, known, tables.stations), left_out if grid else None, at_once):
         check_elevations(batch, known)
         issues = batch[["station"]].assign(issue_time=issue_time)
-        forecasts = model.forecast(replace(tables, forecasts=runs), site.rules, issues, horizons, [SELECTED], batch)
+        own = gridded.forecasts_at(batch, tables.stations, runs.init_time) if gridded else runs
+        forecasts = model.forecast(replace(tables, forecasts=own), site.rules, issues, horizons, [SELECTED], batch)
         faults += forecasts.notes
         parts.append(batch.drop(columns=COLUMN, errors="ignore").merge(forecasts.predictions[SELECTED]))
         left_out["not reached by any run, at some horizon"] += (parts[-1].station.value_counts() < len(horizons)).sum()
@@ -171,11 +180,13 @@ def _terrain(site: SiteSettings, known: pd.DataFrame, stations: pd.DataFrame) ->
     return replace(terrain, settings=terrain.settings.model_copy(update={"fine_metres": fine, "wide_metres": wide}))
 
 
-def _described(places: pd.DataFrame, terrain: Terrain | None, left_out: Counter[str] | None) -> Iterator[pd.DataFrame]:
+def _described(
+    places: pd.DataFrame, terrain: Terrain | None, left_out: Counter[str] | None, at_once: int
+) -> Iterator[pd.DataFrame]:
     """The places with their patches, a few at a time. One without terrain is counted in `left_out`, or else refused."""
-    for start in range(0, len(places), PLACES_AT_ONCE):
+    for start in range(0, len(places), at_once):
         progress(f"Downscaling: {start:,} of {len(places):,} places")
-        batch = places.iloc[start : start + PLACES_AT_ONCE]
+        batch = places.iloc[start : start + at_once]
         if terrain:
             batch, faults = terrain.described(batch)
             if left_out is None:

@@ -9,7 +9,8 @@ import pyproj
 
 from windexp.data.readers.grids import geometry
 from windexp.data.readers.grids.cf import Variable, find, numbers, spread, text
-from windexp.data.readers.grids.geometry import Points, Stencil
+from windexp.data.readers.grids.geometry import Stencil
+from windexp.data.readers.grids.points import Points
 from windexp.errors import WindexpError
 
 METRES = {"m": 1, "meter": 1, "meters": 1, "metre": 1, "metres": 1, "km": 1000}

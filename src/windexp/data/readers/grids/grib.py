@@ -15,7 +15,8 @@ import numpy as np
 
 from windexp.data.readers.grids import geometry
 from windexp.data.readers.grids.fields import KEY, NO_LEVEL, TURN, WIND, Fields, in_our_unit, interpolable
-from windexp.data.readers.grids.geometry import Points, Stencil
+from windexp.data.readers.grids.geometry import Stencil
+from windexp.data.readers.grids.points import Points
 from windexp.errors import WindexpError
 
 WIND_NAMES = {"u": "wind_east", "v": "wind_north", "si": "wind_speed", "ws": "wind_speed", "wdir": "wind_direction"}

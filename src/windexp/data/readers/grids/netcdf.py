@@ -12,7 +12,8 @@ from windexp.data.readers.grids.cf import Variable, coordinates, find, numbers, 
 from windexp.data.readers.grids.cf_grids import METRES, located
 from windexp.data.readers.grids.cf_times import run_times
 from windexp.data.readers.grids.fields import KEY, NO_LEVEL, TURN, WIND, Fields, conversion, in_our_unit, interpolable
-from windexp.data.readers.grids.geometry import Points, Stencil
+from windexp.data.readers.grids.geometry import Stencil
+from windexp.data.readers.grids.points import Points
 from windexp.data.readers.grids.settings import GridSettings
 from windexp.errors import WindexpError
 
@@ -38,6 +39,8 @@ USUAL_NAMES = {
     "humidity": r"r2|2r",
 }
 OTHER_SURFACES = r"isobaric|hybrid|sigma|pressure|plev|^lev|model_level|altitude|msl|sea|depth|\d\s*(hpa|mb)"
+METRES_IN_NAME = r"(\d+(?:\.\d+)?)[ _-]?(?:m\b|m_|met|mabove)"
+SHORT_NAME_WITH_LEVEL = r"[a-z_]*([1-9]0|1[0-8]0)[a-z]* "  # u10, but not u850
 MAX_VALUES_AT_ONCE = 4_000_000
 
 
@@ -115,7 +118,7 @@ def _level(variable: Variable, among: Sequence[Variable]) -> np.ndarray | None:
         return spread(numbers(axes[0]) * METRES[text(axes[0], "units")], axes[0].dimensions, variable.dimensions)
     # Before scalar coordinates, which xarray attaches to every variable of a file.
     names = f"{variable.name} {text(variable, 'long_name')}".lower()
-    if found := re.search(r"(\d+)[ _-]?(?:m\b|m_|met|mabove)", names) or re.match(r"(?:[a-z]+_?)?(100?)[a-z]* ", names):
+    if found := re.search(METRES_IN_NAME, names) or re.match(SHORT_NAME_WITH_LEVEL, names):
         return np.array(float(found[1]))
     if len(heights) == 1:
         return numbers(heights[0]) * METRES[text(heights[0], "units")]

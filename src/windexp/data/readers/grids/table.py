@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from windexp.data.readers.grids.fields import HEADING, NO_LEVEL, TURN, WIND, Fields
-from windexp.data.readers.grids.geometry import CELLS, Points
+from windexp.data.readers.grids.points import CELLS, Points
 from windexp.data.wind import direction_from
 from windexp.errors import WindexpError
 
