@@ -32,7 +32,7 @@ def grid(kind, first, last=None, **keys):
     return {"gridType": kind, "shapeOfTheEarth": 6} | size | corners | steps | keys
 
 
-UP = {"jScansPositively": 1, "uvRelativeToGrid": 1}
+UP = {"jScansPositively": 1, "resolutionAndComponentFlags": 0b111000}
 POLE = {"latitudeOfSouthernPoleInDegrees": -40, "longitudeOfSouthernPoleInDegrees": 10}
 CONE = {"LoVInDegrees": 340, "LaDInDegrees": 50, "Latin1InDegrees": 50, "Latin2InDegrees": 50}
 GRIDS = {
@@ -254,11 +254,9 @@ def test_real_grib_agrees_with_eccodes_at_a_grid_point(name, point, turned):
 
     found = {}
     for message in _messages(SAMPLES / name):
-        if (short := eccodes.codes_get(message, "shortName")) in ("10u", "10v") or eccodes.codes_get(
-            message, "level"
-        ) == 10:
-            if short[-1] not in found:
-                found[short[-1]] = eccodes.codes_get_array(message, "latLonValues").reshape(-1, 3)[point]
+        short, level = (eccodes.codes_get(message, key) for key in ("shortName", "level"))
+        if short.startswith("10") or level == 10:
+            found.setdefault(short[-1], eccodes.codes_get_array(message, "latLonValues").reshape(-1, 3)[point])
     (latitude, longitude, u), v = found["u"], found["v"][2]
     row = read(SAMPLES / name, at(latitude, longitude)).iloc[0]
     assert row.wind_speed == pytest.approx(np.hypot(u, v), abs=0.01)

@@ -85,7 +85,8 @@ class Files(Source):
 
     def grid_files(self) -> list[Path]:
         """Those of the forecasts, if they are GRIB or NetCDF."""
-        return grid_files(find_files(self.path, "forecasts", self.forecasts.file)) if self.forecasts.file else []
+        files = find_files(self.path, "forecasts", self.forecasts.file)
+        return grid_files(files if files or self.forecasts.file else sorted(self.folder.glob("forecasts.*")))
 
     def forecasts_at(self, places: pd.DataFrame, stations: pd.DataFrame, starts: pd.Series) -> pd.DataFrame:
         """The runs with these init times, read from the grids at other places than the stations."""

@@ -87,7 +87,7 @@ def _decoded(variable: Variable) -> np.ndarray:
     # From one of the times and not from the origin, which may lie before the Gregorian calendar.
     first, calendar = np.nanmin(values), text(variable, "calendar") or "standard"
     try:
-        start = netCDF4.num2date(first, f"seconds since {origin}", calendar)  # type: ignore[arg-type]
+        start = netCDF4.num2date(first, f"seconds since {origin}", calendar)
         return np.asarray(np.datetime64(str(start), "s") + np.asarray(values - first).astype("m8[s]"))
     except ValueError as error:
         raise WindexpError(f"the times in {variable.name} cannot be read ({error}). Correct its units.") from None

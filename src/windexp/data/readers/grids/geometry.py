@@ -17,12 +17,12 @@ MAX_POINT_KM = 10
 
 
 class Stencil(NamedTuple):
-    index: np.ndarray  # by point and corner, into the flattened grid
+    corners: np.ndarray  # by point, as indices into the flattened grid
     weights: np.ndarray  # NaN for a surrounding cell off the grid
     turn: np.ndarray | None  # in radians, clockwise from the grid's y axis to true north
 
-    def interpolate(self, corners: np.ndarray) -> np.ndarray:
-        return np.where(self.weights == 0, 0, corners * self.weights).sum(axis=-1)
+    def interpolate(self, at_corners: np.ndarray) -> np.ndarray:
+        return np.where(self.weights == 0, 0, at_corners * self.weights).sum(axis=-1)
 
 
 @lru_cache(maxsize=16)

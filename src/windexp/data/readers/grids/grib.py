@@ -102,14 +102,19 @@ def _at_points(
 ) -> Iterator[tuple[tuple, np.ndarray]]:
     stencil = _stencil(message, points)
     run = (_time(message, "data"), _time(message, "validity"), _get(message, "number", int, 0))
-    corners = in_our_unit(quantity, _values(message, stencil.index), _get(message, "units", str), name)
+    corners = in_our_unit(quantity, _values(message, stencil.corners), _get(message, "units", str), name)
     for part, values in interpolable(quantity, corners).items():
         yield (*run, part, level), stencil.interpolate(values)
-    if quantity == WIND[0] and _get(message, "uvRelativeToGrid", int):
+    if quantity == WIND[0] and _is_along_grid(message):
         if stencil.turn is None:
             raise WindexpError("its winds are relative to a grid whose axes are unknown. Regrid it, as with CDO.")
         if stencil.turn.any():
             yield (*run, TURN, level), stencil.turn
+
+
+def _is_along_grid(message: int) -> bool:
+    """From the flags themselves, as ecCodes has no uvRelativeToGrid for some grids, such as polar ones in GRIB 2."""
+    return bool(eccodes.codes_get_long(message, "resolutionAndComponentFlags") & 0b1000)
 
 
 def _time(message: int, prefix: str) -> datetime:
@@ -141,11 +146,11 @@ def _located(message: int, kind: str, points: Points) -> Stencil:
         raise WindexpError(f"its {kind} grid cannot be read. Regrid it to latitude and longitude, as with CDO.")
     x, y, crs = _axes(message, kind)
     stencil = geometry.on_axes(points, x, y, crs)
-    row, column = np.divmod(stencil.index, len(x))
+    row, column = np.divmod(stencil.corners, len(x))
     slow, fast, length = (column, row, len(y)) if _get(message, "jPointsAreConsecutive") else (row, column, len(x))
     if _get(message, "alternativeRowScanning"):
         fast = np.where(slow % 2, length - 1 - fast, fast)
-    return stencil._replace(index=slow * length + fast)
+    return stencil._replace(corners=slow * length + fast)
 
 
 def _axes(message: int, kind: str) -> tuple[np.ndarray, np.ndarray, str | None]:
@@ -153,8 +158,8 @@ def _axes(message: int, kind: str) -> tuple[np.ndarray, np.ndarray, str | None]:
         return _get(message, f"longitudeOf{of}InDegrees"), _get(message, f"latitudeOf{of}InDegrees")
 
     columns, rows = (_get(message, f"N{a}", int) or _get(message, f"N{b}", int) for a, b in ("ix", "jy"))
-    x_sign = -1 if _get(message, "iScansNegatively") else 1
-    y_sign = 1 if _get(message, "jScansPositively") else -1
+    x_sign = -1 if eccodes.codes_get_long(message, "iScansNegatively") else 1
+    y_sign = 1 if eccodes.codes_get_long(message, "jScansPositively") else -1
     x0, y0 = position("FirstGridPoint")
     if kind in PROJECTED:
         crs = _get(message, "projString", str)

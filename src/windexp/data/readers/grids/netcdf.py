@@ -98,7 +98,7 @@ def _at_points(
             "Give its coordinate a CF standard name, or select one value of it."
         )
     unit = text(variable, "units") or ("degrees" if quantity == "wind_direction" else settings.units or "")
-    corners = in_our_unit(quantity, _corners(variable, horizontal, stencil.index), unit, variable.name)
+    corners = in_our_unit(quantity, _corners(variable, horizontal, stencil.corners), unit, variable.name)
     parts = {part: stencil.interpolate(values) for part, values in interpolable(quantity, corners).items()}
     if quantity == WIND[0] and (turn := _turn(variable, stencil, len(horizontal), settings)) is not None:
         parts[TURN] = np.broadcast_to(turn, parts[quantity].shape)
