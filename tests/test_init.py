@@ -43,6 +43,12 @@ def test_without_a_terminal_open_questions_are_required_values(logger):
     assert "exists" in logger.refused(*INIT)
 
 
+def test_a_direction_under_another_name_is_mapped(logger):
+    (logger.folder / "logger.csv").write_text("time,wind_speed,WindDir (deg),WindDir_Std\n2025-01-01 01:00,3,270,8\n")
+    assert "270 to 270" in logger.run(*INIT).out
+    assert 'wind_direction: "WindDir (deg)"' in (logger.folder / "conf/site/mast.yaml").read_text()
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

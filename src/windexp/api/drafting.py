@@ -24,6 +24,7 @@ from windexp.report.files import write_files
 TABLES = ("observations", "forecasts")
 REQUIRED_VALUE = "???"
 PREVIEWED_GRIDS = 20
+DIRECTION_LABEL = re.compile(r"(?i)(?!.*(std|sd|max|min|flag))(w(ind)?[ _]?dir|wd(?![a-z])|dir)")
 # By the last part of a setting's key. Each is a question, and a comment in the file.
 MEANINGS = {
     "file": "a name or a pattern, from the project's folder",
@@ -67,7 +68,7 @@ class SiteDraft(Displayed):
         self._check_name()
         self.settings: dict[str, Any] = {"observations.file": str(observations), "forecasts.file": str(forecasts)}
         self.settings |= {key.removeprefix("site."): value for key, value in (settings or {}).items()}
-        self._source()
+        self._map_direction()
 
     def _check_name(self) -> None:
         if not re.fullmatch(r"[A-Za-z][\w-]*", self.name, re.ASCII) or self.name.lower() in ("null", "true", "false"):
@@ -79,6 +80,14 @@ class SiteDraft(Displayed):
         is_shadowed = Path("conf/config.yaml").exists() and (CONF / "site" / self.file.name).exists()
         if self.name == "files" or is_shadowed:
             raise WindexpError(f"windexp has a site {self.name} itself. Choose another name.")
+
+    def _map_direction(self) -> None:
+        """Left under another name, a direction would be a predictor in which 359 is far from 1."""
+        for table in TABLES:
+            if (reading := self._reading(table)) and not {"wind_direction", "wind_east"} & set(reading.columns):
+                labels = [label for label in reading.labels if DIRECTION_LABEL.match(label)]
+                if len(labels) == 1:
+                    self.settings[f"{table}.columns.wind_direction"] = labels[0]
 
     def answer(self, key: str, value: Any) -> None:
         """Raises, and changes nothing, if the value is not one that the setting takes."""
