@@ -46,12 +46,13 @@ MAX_VALUES_AT_ONCE = 4_000_000
 
 def read_netcdf(file: Path, points: Points, settings: GridSettings) -> Fields:
     keys, values = [np.empty(0, KEY)], [np.empty((0, len(points.latitude)))]
+    axes: dict[tuple, tuple] = {}  # variables on the same coordinates share the work of reading them
     try:
         with netCDF4.Dataset(file) as dataset:
             contents, taken = np.array(list(dataset.variables), str), set()
             for variable in dataset.variables.values():
                 if (quantity := _quantity(variable, settings)) and quantity not in taken:
-                    for found, at_points in _at_points(variable, quantity, file.name, points, settings):
+                    for found, at_points in _at_points(variable, quantity, file.name, points, settings, axes):
                         keys.append(found)
                         values.append(at_points)
                         taken |= {quantity} - set(WIND)
@@ -78,14 +79,16 @@ def _quantity(variable: Variable, settings: GridSettings) -> str | None:
 
 
 def _at_points(
-    variable: Variable, quantity: str, file_name: str, points: Points, settings: GridSettings
+    variable: Variable, quantity: str, file_name: str, points: Points, settings: GridSettings, axes: dict[tuple, tuple]
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     among, dimensions = coordinates(variable), variable.dimensions
     level = np.zeros(()) if quantity == "pressure" else _level(variable, among)
     if level is None or (quantity not in WIND and not _is_usual_level(quantity, level)):
         return
-    horizontal, stencil = located(variable, among, points)
-    init, valid = run_times(among, dimensions, file_name, settings)
+    key = (dimensions, text(variable, "coordinates"), text(variable, "grid_mapping"))
+    if key not in axes:
+        axes[key] = (*located(variable, among, points), *run_times(among, dimensions, file_name, settings))
+    horizontal, stencil, init, valid = axes[key]
     labels = np.broadcast_arrays(
         init, valid, _member(variable, among), level if quantity in WIND else NO_LEVEL, np.zeros([1] * variable.ndim)
     )[:4]
