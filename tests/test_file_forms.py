@@ -98,6 +98,10 @@ def read(folder, text, **settings):
         "time wind_speed\n2025-01-01 12:00   5",
         "time,wind_speed\n2025-01-01 12:00,5,",
         "Year,Month,Day,Hour,wind_speed_kmh\n2025,1,1,12,18",
+        "time,wind_speed\nUTC+1,\n2025-01-01 13:00,5",
+        "time,wind_speed\n2025-01-01 12:00,18 km/h",
+        "time;wind_speed\n2025-01-01 12:00;5;;",
+        "Exported 2025-02-01 10:00 UTC+1\ntime,wind_speed\n2025-01-01 12:00,5",
         "datetime,Wind speed (80m)\n1735732800000,5",
     ],
 )
@@ -110,6 +114,8 @@ def test_what_a_file_states_is_used(tmp_path, text):
     [
         ("Time (local),wind_speed\n2025-01-01 07:00,5", "timezone"),
         ("time,wind_speed\n2025-01-01 07:00 CST,5", "timezone"),
+        ("time,wind_speed\n,bft\n2025-01-01 07:00,5", "not a known unit"),
+        ("time,wind_mph,wind_gust\n2025-01-01 07:00,5,9", "units=.wind_gust"),
         ("period_start,wind_speed\n2025-01-01 07:00,5", "period_minutes"),
         ("time,wind_speed (10m),wind_speed (80m)\n2025-01-01 07:00,5,7", "columns.wind_speed"),
     ],

@@ -82,7 +82,8 @@ def _read_as_before(site: SiteSettings, pinned: PinnedSplit) -> Source:
 def _flattened(settings: dict[str, Any], above: Key = ()) -> dict[Key, Any]:
     flat: dict[Key, Any] = {}
     for key, value in settings.items():
-        flat |= _flattened(value, (*above, key)) if isinstance(value, dict) else {(*above, key): value}
+        is_section = isinstance(value, dict) and key not in ("units", "missing")  # each is one value, in either form
+        flat |= _flattened(value, (*above, key)) if is_section else {(*above, key): value}
     return flat
 
 

@@ -87,6 +87,10 @@ def read_delimited(
     title, lines = "\n".join(lines[:header]), lines[header:]
     if separator == " ":
         lines, separator = _with_tabs(lines, header, omissions), "\t"
+    elif separator != ",":
+        # Only beside commas can a surplus cell come from a decimal mark.
+        width = lines[0].count(separator)
+        lines = [line.rstrip(separator) if line.count(separator) > width else line for line in lines]
     elif (filled := [line for line in lines[1:] if line]) and all(line.endswith(separator) for line in filled):
         lines[0] += separator * (filled[0].count(separator) == lines[0].count(separator) + 1)
     body = _without_damaged_lines("\n".join(lines), separator, header, omissions)
@@ -120,7 +124,7 @@ def _with_rows_under_header(
         if row.str.contains(r"^\d[\d.,]*$|\d{4}").any():
             if not any(repeated):
                 break
-        elif any(map(is_unit, row)):
+        elif any(map(is_unit, row)) or row.str.contains(r"(?i)bft|beaufort|utc|gmt|local|\bces?t\b").any():
             notes = [f" ({cell})" if cell and name else "" for cell, name in zip(row, names, strict=True)]
             names = [name + "_" + column_name(note) if note else name for name, note in zip(names, notes, strict=True)]
             labels, repeated = [label + note for label, note in zip(labels, notes, strict=True)], [False] * len(names)

@@ -13,7 +13,7 @@ def doubted_unit(values: pd.Series, is_mapped: bool) -> str | None:
     """What the values may be in, if they do not look like our unit."""
     values = values.dropna()
     if values.name == "lead_hours":
-        return "min, or else h" if (values % 30 == 0).all() and values.nunique() > 2 else None
+        return "min, or else h" if ((values % 10 == 0) | (values % 15 == 0)).all() and values.nunique() > 2 else None
     if values.name not in ("wind_direction", "temperature", "pressure") or values.nunique() < LEAST_DISTINCT:
         return None
     if values.name == "wind_direction":

@@ -38,11 +38,14 @@ USUAL = {
     "wind_north": r"v_?10m?|10v|vgrd|northward_wind|v_wind|wind_v",
 }
 ANY_USUAL = re.compile("|".join([*USUAL.values(), "year|yyyy|yy"]))
+FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
 
 def column_name(label: object) -> str:
     # A minus between UTC and its hours is part of an offset.
-    name = str(label).strip().lower().removeprefix("ï»¿").lstrip("# ").replace("\N{MINUS SIGN}", "-")
+    name = (
+        str(label).translate(FULL_WIDTH).strip().lower().removeprefix("ï»¿").lstrip("# ").replace("\N{MINUS SIGN}", "-")
+    )
     return re.sub(r"[\s-]+", "_", re.sub(r"(utc|gmt)\s*-\s*(?=\d)", "\\1\N{MINUS SIGN}", name))
 
 

@@ -20,7 +20,7 @@ from windexp.data.readers.labels import (
     find_label,
     split_unit,
 )
-from windexp.data.readers.units import quantity, to_standard_unit, unit_in_brackets, unit_in_name
+from windexp.data.readers.units import conversion, quantity, to_standard_unit, unit_in_brackets, unit_in_name
 from windexp.data.tables import KEYS, POSSIBLE, TIME_COLUMNS
 from windexp.data.wind import COMPONENTS, direction_from
 from windexp.errors import WindexpError
@@ -73,7 +73,16 @@ class Reading:
 
     def stated_unit(self, ours: str) -> str | None:
         name, brackets = split_unit(self.chosen[ours])
-        return unit_in_brackets(brackets) or (unit_in_name(ours, name) if ours in KNOWN_COLUMNS else None)
+        in_name = unit_in_name(ours, name) if ours in KNOWN_COLUMNS else None
+        return self._unit_in_cells(ours) or unit_in_brackets(brackets) or in_name
+
+    def _unit_in_cells(self, ours: str) -> str | None:
+        """As in `10 mph`, where the first numbers all have the same one."""
+        if (kind := quantity(ours)) is None or kind in ("wind_direction", "lead_hours"):
+            return None
+        first = self.cells[self.chosen[ours]].dropna().head(50).astype("str")
+        units = first.str.extract(r"^-?\d[\d.,]*\s*(\D*)$")[0].dropna().unique()
+        return units[0] if len(units) == 1 and conversion(kind, units[0]) else None
 
     def states_timezone(self) -> bool:
         columns = [self.chosen[key] for key in KEYS[self.name] if key in TIME_COLUMNS and key in self.chosen]
@@ -123,6 +132,8 @@ class Reading:
             if not pd.api.types.is_string_dtype(cells.dropna()) and cells.notna().any():
                 return cells
             cells = cells.astype("str").mask(cells.isna() | cells.isin(marks))
+            if unit := self._unit_in_cells(ours):
+                cells = cells.str.removesuffix(unit).str.strip()
             if ours == "wind_direction":
                 cells = parse_directions(cells, omissions)
             elif ours == "wind_speed":
@@ -149,10 +160,16 @@ class Reading:
         doubt = doubts.doubted_unit(values, is_mapped)
         if ours == "lead_hours" and not is_mapped and split_unit(label)[0] != ours:
             doubt = "h, min, s or days"
+        of_speed = self.stated_unit("wind_speed") if ours == "wind_gust" and "wind_speed" in self.chosen else None
+        if of_speed and conversion("speed", of_speed) != (0, 1) and values.notna().any():
+            doubt = f"{of_speed} as for the speed, or else m/s"
         if doubt:
+            units = self.layout.units
+            units = (units if isinstance(units, dict) else {"wind_speed": units} if units else {}) | {ours: "UNIT"}
+            setting = ", ".join(f"{column}: {unit}" for column, unit in units.items())
             raise WindexpError(
                 f"the column {self.own(label)!r} runs from {values.min():g} to {values.max():g}, and its unit is in "
-                f"doubt. Set 'site.{self.name}.units={{{ours}: UNIT}}', with the unit {doubt}."
+                f"doubt. Set 'site.{self.name}.units={{{setting}}}', with the unit {doubt}."
             )
 
     def _with_wind(self, result: pd.DataFrame) -> pd.DataFrame:

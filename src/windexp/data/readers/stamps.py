@@ -23,18 +23,21 @@ def stated_zone(label: str, title: str) -> str | None:
     label = label.replace("\N{MINUS SIGN}", "-")
     if zone := _zone_in(label):
         return zone
-    for line in title.replace("\N{MINUS SIGN}", "-").splitlines():
-        if key := re.search(ZONE_LINE, line, re.I):
-            is_setting = not key[0].lower().endswith(("in", "are"))
-            rest = line[key.end() :]
-            if is_setting and (hours := re.fullmatch(r"[^\d+-]*?([+-]|\b)(\d\d?(?::\d\d)?)(?:\.0+)?[\sh,;\"]*", rest)):
-                return _zone_in(rest) if "/" in rest else f"UTC{hours[1] or '+'}{hours[2]}"
-            if zone := _zone_in(rest) or (is_setting and rest.strip(' \t:=,;"')):
-                return zone
+    lines = title.replace("\N{MINUS SIGN}", "-").splitlines()
+    return " or ".join(sorted({zone for line in lines if (zone := _zone_of_line(line))})) or None
+
+
+def _zone_of_line(line: str) -> str | None:
+    if not (key := re.search(ZONE_LINE, line, re.I)):
         # The offset of a time above the table, such as that of the export, says nothing about the readings.
-        elif (found := re.search(OFFSET, line)) and not re.search(r"\d:\d\d", line[: found.start()]):
-            return found[0].replace(" ", "")
-    return None
+        found = re.search(OFFSET, line)
+        return _zone_in(found[0]) if found and not re.search(r"\d:\d\d", line[: found.start()]) else None
+    rest = line[key.end() :]
+    if key[0].lower().endswith(("in", "are")):
+        return _zone_in(rest)
+    if hours := re.fullmatch(r"[^\d+/-]*?([+-]|\b)(\d\d?(?::\d\d)?)(?:\.0+)?[\sh,;\"]*", rest):
+        return f"UTC{hours[1] or '+'}{hours[2]}"
+    return _zone_in(rest) or rest.strip(' \t:=,;"')
 
 
 def _zone_in(text: str) -> str | None:
@@ -101,6 +104,7 @@ def joined(days: pd.Series, clocks: pd.Series) -> pd.Series:
     if (digits := clock.str.fullmatch(r"\d{1,6}")).sum() > clock.count() / 2:
         numbers = clock[digits].astype(int)
         is_hours = clock[digits].str.len().max() <= 2 and numbers.max() <= 24
+        is_hours &= numbers.nunique() < 3 or bool((numbers % 5).any())  # 0, 10 and 20 are the minutes after midnight
         full = clock.str.zfill(2) + "00" if is_hours else clock.str.zfill(6 if numbers.quantile(0.9) > 2400 else 4)
         clock = (full.str[:2] + ":" + full.str[2:4] + (":" + full.str[4:]).str.rstrip(":")).where(digits, clock)
     elif not clock.str.match(r"\d\d?:\d\d").any():
