@@ -136,7 +136,8 @@ class SiteDraft(Displayed):
                 values = read_table(source.path, table, getattr(source, table), source.height, [])
             elif source.position or find_files(source.path, "stations"):
                 files, stations = source.grid_files()[:PREVIEWED_GRIDS], source.listed_stations()
-                values = read_grids(files, stations, source.forecasts, source.grids, source.height)
+                stations = stations.assign(height=source.height) if source.height else stations
+                values = read_grids(files, stations, source.forecasts, source.grids)
             else:
                 continue
             labels, units = (reading.columns, reading.units) if reading else ({}, {})
