@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 import warnings
 from datetime import UTC, timedelta, timezone, tzinfo
 from typing import Literal
@@ -49,7 +50,7 @@ def parse_numbers(cells: pd.Series, omissions: list[Omission] | None = None) -> 
     try:
         return text.astype(float)
     except ValueError:
-        numbers = pd.to_numeric(text, errors="coerce").astype(float)
+        numbers = pd.to_numeric(text.str.replace("[\uff0d-\uff19]", _narrow, regex=True), errors="coerce").astype(float)
     unreadable = numbers.isna() & cells.notna()
     # A word such as ERR is no misread number, so a logger may write it for weeks. A calm is not a gap, though.
     words = unreadable & ~cells.str.contains(r"(?i)\d|calm", na=False)
@@ -81,6 +82,10 @@ def parse_directions(cells: pd.Series, omissions: list[Omission] | None = None) 
     degrees = points.map({point: str(22.5 * index) for index, point in enumerate(COMPASS)})
     text = degrees.fillna(cells.str.removesuffix("°")).mask(points.isin(NO_DIRECTION)).astype("str")
     return parse_numbers(text, omissions)
+
+
+def _narrow(full_width: re.Match[str]) -> str:
+    return unicodedata.normalize("NFKC", full_width[0])
 
 
 def _initial(word: re.Match[str]) -> str:

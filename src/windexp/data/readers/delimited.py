@@ -125,7 +125,10 @@ def _with_rows_under_header(
             if not any(repeated):
                 break
         elif any(map(is_unit, row)) or row.str.contains(r"(?i)bft|beaufort|utc|gmt|local|\bces?t\b").any():
-            notes = [f" ({cell})" if cell and name else "" for cell, name in zip(row, names, strict=True)]
+            notes = [
+                f" ({cell})" if cell and name and split_unit(name)[1] != column_name(cell) else ""
+                for cell, name in zip(row, names, strict=True)
+            ]
             names = [name + "_" + column_name(note) if note else name for name, note in zip(names, notes, strict=True)]
             labels, repeated = [label + note for label, note in zip(labels, notes, strict=True)], [False] * len(names)
         for index, cell in enumerate(row):
