@@ -74,7 +74,7 @@ def test_help_and_config_errors_import_nothing_heavy(tmp_path):
     [
         ("horizon=24h", ["ridge-24h-s11", "lightgbm-24h-s11", "mlp-24h-s11"]),
         (
-            "model=glob(raw*) horizon=24h,48h",
+            "model=glob(raw*,exclude=*ensemble) horizon=24h,48h",
             ["raw-24h-s11", "raw-48h-s11", "raw_rescaled-24h-s11", "raw_rescaled-48h-s11"],
         ),
         ("model=mlp horizon=24h seed.value=range(2)", ["mlp-24h-s0", "mlp-24h-s1"]),

@@ -33,6 +33,7 @@ def test_a_backtest_rolls_forward_and_stops_short_of_the_test(project):
     assert "Lower backtest.folds" in project.refused("backtest", *LIGHT, *dates(), "backtest.folds=20")
 
 
+@pytest.mark.slow
 def test_the_recurrent_experiment_answers_its_questions_and_scores_its_losers(project):
     arguments = [*SITE, *dates(), "experiment=recurrent"]
     project.run("study", *arguments, "horizon=24h", *TINY, "model.units=4")
@@ -46,6 +47,7 @@ def test_the_recurrent_experiment_answers_its_questions_and_scores_its_losers(pr
     assert all(text in page for text in ("beat the trees?", "sequence contribute?", "attention help?", "95% interval"))
 
 
+@pytest.mark.slow
 def test_the_horizons_experiment_compares_every_strategy_on_shared_targets(project):
     project.run("study", *SITE, *dates(), "experiment=horizons", *TINY)
     metrics = project.output("metrics.json", "outputs/mast-horizons")

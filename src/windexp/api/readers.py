@@ -10,6 +10,7 @@ from windexp.data.omissions import Omission
 from windexp.data.readers.grids.reading import grid_files, read_grids
 from windexp.data.readers.grids.settings import GridSettings
 from windexp.data.readers.layout import Layout
+from windexp.data.readers.reading import Reading
 from windexp.data.readers.table_files import find_files, labelled, read_table
 from windexp.data.tables import KEYS, check_table
 from windexp.errors import WindexpError, validated
@@ -29,9 +30,9 @@ def read_observations(source: Table, **settings: Any) -> pd.DataFrame:
     Parameters
     ----------
     source
-        A CSV or Parquet file, a pattern such as ``logger-*.csv``, or a data frame as the file has it.
+        A table, workbook or archive, a pattern such as ``logger-*.csv``, or a data frame as the file has it.
     **settings
-        Those of ``site.observations``: ``columns``, ``units``, ``timezone``, ``date_order`` and ``missing``.
+        Those of ``site.observations``: ``columns``, ``units``, ``timezone``, ``stamps``, ``format`` and the rest.
 
     Examples
     --------
@@ -131,7 +132,7 @@ def in_our_form(
     if source.columns.has_duplicates:
         raise WindexpError(f"The {name} have two columns {source.columns[source.columns.duplicated()][0]}. Drop one.")
     skipped: list[Omission] = []
-    table = layout.apply(name, labelled(source.select_dtypes(exclude="timedelta")), skipped)
+    table = Reading(layout, name, labelled(source.select_dtypes(exclude="timedelta")), skipped).table()
     table.attrs = {}
     omissions += [omission._replace(subject=f"The {name} table") for omission in skipped]
     return table.assign(model=layout.model) if layout.model and "model" in KEYS[name] else table

@@ -4,15 +4,12 @@ from datetime import datetime
 from importlib.resources import files
 from typing import Any, Literal
 
-import pandas as pd
 import yaml
 from pydantic import BaseModel, ConfigDict, PositiveFloat, field_validator
 
-from windexp.data.omissions import Omission
 from windexp.data.places import POSITION
 from windexp.data.readers.cells import DateOrder, time_zone
 from windexp.data.readers.labels import SHORT_NAMES, column_name, find_label, split_unit
-from windexp.data.readers.reading import Reading
 from windexp.data.readers.units import EXAMPLES, conversion, quantity, speed_unit
 from windexp.data.tables import REQUIRED
 
@@ -119,10 +116,6 @@ class Layout(BaseModel):
         columns = {name: name for name in names} | self.preset.columns | self.columns
         theirs = [name for names in columns.values() for name in (names or "").split("|")]
         return [split_unit(column_name(name))[0] for name in theirs]
-
-    def apply(self, name: str, table: pd.DataFrame, omissions: list[Omission] | None = None) -> pd.DataFrame:
-        """The table in our columns and units, with times in UTC."""
-        return Reading(self, name, table, omissions).table()
 
 
 def local_timezone(*layouts: Layout) -> str | None:

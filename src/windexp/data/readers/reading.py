@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -20,13 +19,11 @@ from windexp.data.readers.labels import (
     find_label,
     split_unit,
 )
+from windexp.data.readers.layout import Layout
 from windexp.data.readers.units import conversion, quantity, to_standard_unit, unit_in_brackets, unit_in_name
 from windexp.data.tables import KEYS, POSSIBLE, TIME_COLUMNS
 from windexp.data.wind import COMPONENTS, direction_from
 from windexp.errors import WindexpError
-
-if TYPE_CHECKING:
-    from windexp.data.readers.layout import Layout
 
 MAX_LEAD_HOURS = 10_000
 ALREADY_READ = "windexp.layout"  # in the `attrs` of a frame that a reader made
@@ -35,7 +32,7 @@ ZONE_COLUMNS = ("timezone", "time_zone", "tz")
 
 
 class Reading:
-    def __init__(self, layout: "Layout", name: str, table: pd.DataFrame, omissions: list[Omission] | None) -> None:
+    def __init__(self, layout: Layout, name: str, table: pd.DataFrame, omissions: list[Omission] | None) -> None:
         self.name, self.omissions = name, omissions
         self.own_labels: dict[str, str] = table.attrs.get(OWN_LABELS, {})
         self.title: str = table.attrs.get(TITLE, "")
