@@ -1,6 +1,7 @@
 """A champion in use: forecasts, their log, verification, retraining, promotion."""
 
 import pandas as pd
+import pytest
 from helpers import LIGHT, SITE, dates
 
 QUICK = [*LIGHT[3:], "model=raw_rescaled", "calibration.adaptive=false"]
@@ -16,6 +17,7 @@ def issue(project, site, start, days):
         project.run("forecast", *site, f"issue_time={day:%Y-%m-%dT%H:%M}")
 
 
+@pytest.mark.slow
 def test_the_whole_cycle_on_the_simulated_site(project):
     project.run("study", *until("2024-06-01"), *QUICK)
     assert "Run `windexp forecast` first" in project.refused("verify")
