@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from omegaconf import MISSING
 
 from windexp.api.composing import CONF
 from windexp.api.project import SITES
 from windexp.data.files import Files
 from windexp.data.readers.grids import is_grid
-from windexp.data.readers.grids.reading import read_grids
+from windexp.data.readers.grids.reading import DEFAULT_MODEL
 from windexp.data.readers.layout import Layout
 from windexp.data.readers.table_files import FileReading, describe_file, find_files, read_table
 from windexp.data.tables import value_columns
@@ -22,7 +23,6 @@ from windexp.report.display import Displayed
 from windexp.report.files import write_files
 
 TABLES = ("observations", "forecasts")
-REQUIRED_VALUE = "???"
 PREVIEWED_GRIDS = 20
 DIRECTION_LABEL = re.compile(r"(?i)(?!.*(std|sd|max|min|flag))(w(ind)?[ _]?dir|wd(?![a-z])|dir)")
 # By the last part of a setting's key. Each is a question, and a comment in the file.
@@ -66,6 +66,7 @@ class SiteDraft(Displayed):
     ) -> None:
         self.name, self.file = name, SITES / f"{name}.yaml"
         self._check_name()
+        self._readings: dict[tuple[str, str], FileReading] = {}  # by table and layout, as each parses a whole file
         self.settings: dict[str, Any] = {"observations.file": str(observations), "forecasts.file": str(forecasts)}
         self.settings |= {key.removeprefix("site."): value for key, value in (settings or {}).items()}
         self._map_direction()
@@ -106,7 +107,11 @@ class SiteDraft(Displayed):
         layout: Layout = getattr(self._source(), table)
         if not (files := find_files(Path.cwd(), table, layout.file)):
             raise WindexpError(f"There is no file {layout.file}. Correct {table}=.")
-        return None if table == "forecasts" and is_grid(files[0]) else describe_file(files[0], table, layout)
+        if table == "forecasts" and is_grid(files[0]):
+            return None
+        if (key := (table, layout.model_dump_json())) not in self._readings:
+            self._readings[key] = describe_file(files[0], table, layout)
+        return self._readings[key]
 
     @property
     def questions(self) -> dict[str, str]:
@@ -135,9 +140,7 @@ class SiteDraft(Displayed):
             if reading:
                 values = read_table(source.path, table, getattr(source, table), source.height, [])
             elif source.position or find_files(source.path, "stations"):
-                files, stations = source.grid_files()[:PREVIEWED_GRIDS], source.listed_stations()
-                stations = stations.assign(height=source.height) if source.height else stations
-                values = read_grids(files, stations, source.forecasts, source.grids)
+                values = source.read_grid_forecasts(source.grid_files()[:PREVIEWED_GRIDS], source.listed_stations())
             else:
                 continue
             labels, units = (reading.columns, reading.units) if reading else ({}, {})
@@ -148,7 +151,7 @@ class SiteDraft(Displayed):
 
     def write(self) -> Path:
         """Open questions become required values. With none open, the files are first read in full."""
-        values = {"name": self.name} | self.settings | self._names() | dict.fromkeys(self.questions, REQUIRED_VALUE)
+        values = {"name": self.name} | self.settings | self._names() | dict.fromkeys(self.questions, MISSING)
         if not self.questions:
             self._source(self._names()).read()
         header = [
@@ -169,7 +172,7 @@ class SiteDraft(Displayed):
         if not any("station" in reading.columns for reading in readings) and not find_files(Path.cwd(), "stations"):
             names["station"] = self.name
         if forecasts and "model" not in forecasts.columns:
-            names["forecasts.model"] = "nwp"
+            names["forecasts.model"] = DEFAULT_MODEL
         return {key: name for key, name in names.items() if key not in self.settings}
 
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
@@ -216,6 +219,6 @@ def _yaml_lines(values: Mapping[str, Any], indent: str = "") -> list[str]:
             lines += [f"{indent}{key}:", *_yaml_lines(value, indent + "  ")]
         else:
             # JSON is YAML. A user's text must not start an interpolation.
-            text = value if value == REQUIRED_VALUE else json.dumps(value, ensure_ascii=False).replace("${", r"\\${")
+            text = value if value == MISSING else json.dumps(value, ensure_ascii=False).replace("${", r"\\${")
             lines.append(f"{indent}{key}: {text}" + (f" # {MEANINGS[key]}" if key in MEANINGS else ""))
     return lines

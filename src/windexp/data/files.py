@@ -99,6 +99,10 @@ class Files(Source):
     def read_forecasts(self, height: float | None, omissions: list[Omission]) -> pd.DataFrame:
         return read_table(self.path, "forecasts", self.forecasts, height, omissions)
 
+    def read_grid_forecasts(self, files: list[Path], stations: pd.DataFrame) -> pd.DataFrame:
+        sensors = stations.assign(height=self.height) if self.height else stations
+        return read_grids(files, sensors, self.forecasts, self.grids)
+
     def read(self) -> Tables:
         omissions: list[Omission] = []
         observations = read_table(self.path, "observations", self.observations, self.height, omissions)
@@ -108,8 +112,7 @@ class Files(Source):
             stations = self._placed(observations, stations)
         height = self.height or (stations.height.max() if stations is not None and "height" in stations else None)
         if grids:
-            sensors = check_table("stations", stations).assign(**{"height": self.height} if self.height else {})
-            forecasts = read_grids(grids, sensors, self.forecasts, self.grids)
+            forecasts = self.read_grid_forecasts(grids, check_table("stations", stations))
         else:
             forecasts = self.read_forecasts(height, omissions)
         tables = assembled(observations, forecasts, stations, self.default_name(), omissions, self.station, self.height)
