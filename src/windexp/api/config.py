@@ -14,7 +14,7 @@ from windexp.protocol.site import SiteSettings
 from windexp.protocol.splitting import SplitSettings
 from windexp.samples.horizons import Horizons
 from windexp.selection.jobs import Job, ModelSpec
-from windexp.settings import MAIN_STUDY, Presentation, Question, Settings
+from windexp.settings import MAIN_STUDY, Question, Settings
 
 COMMON_SITE_KEYS = ("name", "delay_hours", "observation_delay_hours", "exclude", "accept")
 
@@ -48,10 +48,6 @@ class Config(Options):
     @property
     def job(self) -> Job:
         return Job(model=self.model.with_settings({}), horizon=self.horizon, seed=self.seed.value)
-
-    @property
-    def presentation(self) -> Presentation:
-        return Presentation(units=self.units, thresholds=self.thresholds)
 
     def output_folder(self, site: str) -> Path:
         default = site if self.name == MAIN_STUDY else f"{site}-{self.name}"

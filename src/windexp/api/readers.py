@@ -10,15 +10,14 @@ from windexp.data.omissions import Omission
 from windexp.data.readers.grids.reading import grid_files, read_grids
 from windexp.data.readers.grids.settings import GridSettings
 from windexp.data.readers.layout import Layout
-from windexp.data.readers.reading import Reading
+from windexp.data.readers.reading import LAYOUT, Reading
 from windexp.data.readers.table_files import find_files, labelled, read_table
 from windexp.data.tables import KEYS, check_table
 from windexp.errors import WindexpError, validated
 
 log = logging.getLogger(__name__)
 
-LAYOUT = "windexp.layout"  # in a frame's `attrs`: how it was read
-OMISSIONS = "windexp.omissions"  # and what that left out
+OMISSIONS = "windexp.omissions"  # in a frame's `attrs`: what reading left out
 NO_STATION = ""
 
 Table: TypeAlias = pd.DataFrame | str | Path

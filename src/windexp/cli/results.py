@@ -117,7 +117,7 @@ def show_backtest(backtest: Backtest, files: Sequence[Path], units: str) -> None
 
 
 def _forecast_title(version: Version, table: pd.DataFrame, units: str) -> str:
-    title = f"{version}, issued {table.issue_time.iloc[0]:%Y-%m-%d %H:%M} UTC, in {units}"
+    title = f"{words.issued(version, table)}, in {units}"
     return titled(title, words.labels(table.simulated.any()))
 
 
@@ -161,9 +161,7 @@ def show_downscaled(downscaled: Downscaled, files: Sequence[Path]) -> None:
 
 def show_explanation(explanation: Explanation, files: Sequence[Path]) -> None:
     record, units, factor = explanation.record, explanation.units, PER_METRE_PER_SECOND[explanation.units]
-    title = f"{record.model} version {record.version}: MAE added without a group, in {units}"
-    labels = words.labels(record.simulated, record.retrospective, record.period)
-    _show_pivot(titled(title, labels), (explanation.growth * factor).map("{:+z.3f}".format))
+    _show_pivot(explanation.title(units), (explanation.growth * factor).map("{:+z.3f}".format))
     if record.in_sample:
         say("The models were refitted on these samples, so an input that they have overfitted looks too useful.")
     forecast, decision = record.forecast, record.decisions[0]

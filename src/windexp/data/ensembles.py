@@ -24,9 +24,8 @@ def summarised(forecasts: pd.DataFrame) -> pd.DataFrame:
     if (counts > 1).any():
         speeds = members.wind_speed.to_numpy()
         in_order = speeds[np.lexsort((speeds, groups.ngroup()))]
-        statistics = {
-            name: _quantile(in_order[~np.isnan(in_order)], counts, level) for name, level in QUANTILES.items()
-        }
+        in_order = in_order[~np.isnan(in_order)]
+        statistics = {name: _quantile(in_order, counts, level) for name, level in QUANTILES.items()}
         summary = pd.DataFrame(statistics | {SPREAD: groups.wind_speed.std()}, summary.index).combine_first(summary)
     return summary.sort_index(axis=1).reset_index()
 

@@ -88,7 +88,7 @@ class Downscaled(Displayed):
 
     @property
     def _title(self) -> str:
-        return f"{self.version}, issued {self.predictions.issue_time.iloc[0]:%Y-%m-%d %H:%M} UTC."
+        return f"{words.issued(self.version, self.predictions)}."
 
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
         return [self._title], self.spread

@@ -54,10 +54,14 @@ class Explanation(Displayed):
             folder, {"explain.html": render_explanation(self.record, self.units), "explain.json": as_json(self.record)}
         )
 
-    def _summary(self) -> tuple[list[str], pd.DataFrame]:
+    def title(self, units: str) -> str:
+        """Of `growth`, shown in these units."""
         record = self.record
-        title = f"{record.model} version {record.version}: MAE added without a group, in {record.units}"
-        return [words.titled(title, words.labels(record.simulated, record.retrospective, record.period))], self.growth
+        title = f"{record.model} version {record.version}: MAE added without a group, in {units}"
+        return words.titled(title, words.labels(record.simulated, record.retrospective, record.period))
+
+    def _summary(self) -> tuple[list[str], pd.DataFrame]:
+        return [self.title(self.record.units)], self.growth
 
 
 def explain(

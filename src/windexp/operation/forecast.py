@@ -72,7 +72,7 @@ class IssuedForecast(Displayed):
 
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
         table, target = self.predictions, main_target(self.predictions)
-        title = f"{self.version}, issued {table.issue_time.iloc[0]:%Y-%m-%d %H:%M} UTC, in {target.unit}."
+        title = f"{words.issued(self.version, table)}, in {target.unit}."
         columns = ["station", "valid_time", "horizon", target.name, target.quantile(10), target.quantile(90)]
         return [title, *self.missing], table.loc[table.scored, columns]
 

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from windexp.data.targets import WITH_QUANTILES
 from windexp.data.wind import CALM
 from windexp.models.methods import RAW, SELECTED
+from windexp.report import words
 from windexp.report.canvas import BLUE, INK, ORANGE, Canvas, legend_below
 
 WEEK = pd.Timedelta(days=7)
@@ -70,7 +71,7 @@ def fan(canvas: Canvas, table: pd.DataFrame, title: str, thresholds: Sequence[fl
             panel.plot(rows.asfreq("h").wind_gust * canvas.factor, color=INK, linewidth=1, linestyle=":", label="gust")
         for number, threshold in enumerate(thresholds):
             panel.axhline(threshold, color=ORANGE, linewidth=1, label=None if number else "threshold")
-        panel.set(title=f"{station}: {title}, issued {rows.issue_time.iloc[0]:%Y-%m-%d %H:%M} UTC", ylim=(0, None))
+        panel.set(title=f"{station}: {words.issued(title, rows)}", ylim=(0, None))
         if with_direction:
             draw_directions(axes[-1], rows.wind_direction, BLUE)
     axes[-1].set_xlabel(textwrap.fill(f"Times in UTC. {footnote}", 150), size=8)

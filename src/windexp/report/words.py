@@ -27,6 +27,10 @@ def titled(title: str, result_labels: list[str]) -> str:
     return f"{title} [{', '.join(result_labels)}]" if result_labels else title
 
 
+def issued(version: object, predictions: pd.DataFrame) -> str:
+    return f"{version}, issued {predictions.issue_time.iloc[0]:%Y-%m-%d %H:%M} UTC"
+
+
 def ranked(rows: pd.DataFrame, index: str, columns: str, score: str = "mae") -> pd.DataFrame:
     """A score side by side, with the best row first."""
     table = rows.pivot_table(score, index, columns, sort=False)

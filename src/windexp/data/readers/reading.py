@@ -6,6 +6,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
+from windexp.data.ensembles import MEMBER
 from windexp.data.omissions import Omission, are_few
 from windexp.data.readers import doubts, stamps
 from windexp.data.readers.cells import lack_a_zone, looks_numeric, parse_directions, parse_numbers, parse_times
@@ -26,7 +27,7 @@ from windexp.data.wind import COMPONENTS, direction_from
 from windexp.errors import WindexpError
 
 MAX_LEAD_HOURS = 10_000
-ALREADY_READ = "windexp.layout"  # in the `attrs` of a frame that a reader made
+LAYOUT = "windexp.layout"  # in the `attrs` of a frame that a reader made: how it was read
 BOOKKEEPING = r"record|recnum|index|unnamed.*|id|.*_id|qn(_\d+)?|.*(flag|quality)s?|lat|lon|alti?"
 ZONE_COLUMNS = ("timezone", "time_zone", "tz")
 
@@ -36,7 +37,7 @@ class Reading:
         self.name, self.omissions = name, omissions
         self.own_labels: dict[str, str] = table.attrs.get(OWN_LABELS, {})
         self.title: str = table.attrs.get(TITLE, "")
-        self.is_already_read = ALREADY_READ in table.attrs
+        self.is_already_read = LAYOUT in table.attrs
         self.cells = table.copy(deep=False)
         self.cells.attrs = {}
         for packed in layout.with_preset().split:
@@ -111,7 +112,7 @@ class Reading:
         cells = self.cells[self.chosen[ours]].rename(ours)
         if ours in (*TIME_COLUMNS, "station", "model") or (ours == "date" and "time" in self.chosen):
             return cells
-        if ours == "member":
+        if ours == MEMBER:
             numbers = pd.to_numeric(cells, errors="coerce")
             return numbers if numbers.count() == cells.count() else cells
         if ours == "lead_hours" and (spans := _as_time_spans(cells)) is not None:
@@ -194,7 +195,7 @@ class Reading:
         return "\n".join([*lines, self.title])
 
     def _with_times(self, result: pd.DataFrame) -> pd.DataFrame:
-        keys = [*KEYS[self.name], "member"] if self.name == "forecasts" else KEYS[self.name]
+        keys = [*KEYS[self.name], MEMBER] if self.name == "forecasts" else KEYS[self.name]
         for column in [key for key in keys if key in TIME_COLUMNS and key in result]:
             cells, label = stamps.from_numbers(result[column]), self.own(self.chosen[column])
             if column == "time" and "date" in self.chosen:
@@ -203,9 +204,8 @@ class Reading:
             if stamps.stated_zone(label, self._title()) and lack_a_zone(cells).any():
                 zone = stamps.settled_zone(self.name, label, self._title(), zone)
             # Within one station's readings, or one run, a repeated hour is told apart by its order.
-            others = result.columns.intersection(keys).drop(column).tolist()
-            is_needed = others and (zone or column == "time" or self.layout.stamps == "start")
-            series = result.groupby(others, dropna=False).ngroup() if is_needed else pd.Series(0, result.index)
+            is_needed = zone or column == "time" or self.layout.stamps == "start"
+            series = _series_numbers(result, keys, column) if is_needed else pd.Series(0, result.index)
             result[column] = parse_times(
                 cells, self.layout.date_order, zone, None if column == "init_time" else series, self.omissions
             )
@@ -219,8 +219,7 @@ class Reading:
             result["valid_time"] = result.init_time + pd.to_timedelta(result.pop("lead_hours"), unit="h").dt.round("s")
         column = KEYS[self.name][-1]
         if column in TIME_COLUMNS and column in result and len(result) and self._names_starts(column):
-            others = result.columns.intersection(keys).drop(column).tolist()
-            series = result.groupby(others, dropna=False).ngroup() if others else pd.Series(0, result.index)
+            series = _series_numbers(result, keys, column)
             minutes = self.layout.period_minutes
             result[column] += (
                 minutes * stamps.MINUTE if minutes else stamps.period_of(self.name, result[column], series)
@@ -239,6 +238,12 @@ class Reading:
         text = f"has {bad.sum()} incomplete row(s), which are skipped: {first}"
         self.omissions.append(Omission("unreadable", "", int(bad.sum()), text))
         return table[~bad].copy()
+
+
+def _series_numbers(table: pd.DataFrame, keys: list[str], column: str) -> pd.Series:
+    """Rows that differ in no key but this column get the same number."""
+    others = table.columns.intersection(keys).drop(column).tolist()
+    return table.groupby(others, dropna=False).ngroup() if others else pd.Series(0, table.index)
 
 
 def _as_time_spans(cells: pd.Series) -> pd.Series | None:
