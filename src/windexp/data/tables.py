@@ -12,6 +12,7 @@ import pandas as pd
 from windexp.data import publication
 from windexp.data.ensembles import MEMBER, summarised
 from windexp.data.omissions import Omission, are_few, far_from_the_rest, spikes_within_hours, usual_names
+from windexp.data.targets import MAIN_TARGETS
 from windexp.errors import WindexpError
 
 KEYS = {
@@ -19,7 +20,7 @@ KEYS = {
     "forecasts": ["station", "model", "init_time", "valid_time"],
     "stations": ["station"],
 }
-REQUIRED = {name: keys if name == "stations" else [*keys, "wind_speed"] for name, keys in KEYS.items()}
+REQUIRED = KEYS | {"forecasts": [*KEYS["forecasts"], "wind_speed"]}
 TEXT_COLUMNS = ("station", "model", MEMBER)
 TIME_COLUMNS = ("time", "init_time", "valid_time")
 POSSIBLE = {
@@ -90,7 +91,7 @@ class Tables:
 
     def _check_together(self) -> None:
         for name, table in (("observations", self.observations), ("forecasts", self.forecasts)):
-            if table.wind_speed.isna().all():
+            if table.filter(MAIN_TARGETS).isna().all(axis=None):
                 raise WindexpError(f"The {name} table has no wind_speed values. Add rows with speeds in m/s.")
             if unlisted := sorted(set(table.station.unique()) - set(self.stations.station)):
                 raise WindexpError(
@@ -180,7 +181,7 @@ def check_table(name: str, table: pd.DataFrame, omissions: list[Omission] | None
         order = _compared_with_previous(table[keys])
     if (repeated := order == 0).any():
         table = _without_repeats(name, keys, table, repeated, omissions)
-    if name == "observations" and omissions is not None:
+    if name == "observations" and omissions is not None and "wind_speed" in table:
         table = _without_spikes(table, omissions)
     if name == "forecasts" and (backwards := table.valid_time < table.init_time).any():
         first = _describe(table[backwards], keys)

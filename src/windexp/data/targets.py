@@ -14,6 +14,7 @@ class Target:
     bounds: tuple[float, float]
     first_guess: str  # the column of the forecasts that gives the raw forecast
     least_band: float  # the narrowest 80% band that calibration reckons with
+    typical: float = 4.0  # a usual value, by which priors are weighed
     scores: tuple[str, ...] = ("mae", "rmse", "bias", "crps", "coverage80", "width80")
     companions: tuple[str, ...] = ()  # forecast beside it, where the site observes them
 
@@ -41,8 +42,12 @@ WIND_SPEED = Target(
     least_band=0.2,
     companions=(GUST.name, *COMPONENTS),
 )
+# Inside the models, power is a share of the station's capacity. Its first guess comes from a fitted power curve.
+POWER = Target("power", "Power", "units of capacity", (0, 1), first_guess="power", least_band=0.02, typical=0.3)
+CAPACITY = "capacity"  # a column of the stations, and of the predictions of power
+MARKS = ("curtailed", "unavailable")  # columns of the observations: above 0 where the power is not what the wind gave
 # What a study can be for, and all that is forecast with quantiles.
-MAIN_TARGETS = {target.name: target for target in (WIND_SPEED,)}
+MAIN_TARGETS = {target.name: target for target in (WIND_SPEED, POWER)}
 WITH_QUANTILES = MAIN_TARGETS | {GUST.name: GUST}
 
 

@@ -43,6 +43,7 @@ class StationReference(BaseModel, frozen=True):
 
 
 class QualityRules(BaseModel, frozen=True):
+    target: str = "wind_speed"  # the column of the observations that is judged
     references: dict[str, StationReference] = {}
     exclude: tuple[DateRange, ...] = ()  # observations that the user knows to be wrong
     accept: tuple[DateRange, ...] = ()  # data that the user knows to be right
