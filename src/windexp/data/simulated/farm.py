@@ -27,7 +27,7 @@ class SimulatedFarms(Simulation):
         for number, name in enumerate(names):
             streams = np.random.default_rng([self.seed, number + 1])
             weather = 0.8 * regional + 0.35 * true_weather(times, streams)
-            power = _metered(weather, 1.1 + 0.1 * (number % 4), capacities[number], streams)
+            power = _metered(weather, 1.8 + 0.1 * (number % 4), capacities[number], streams)
             observations.append(power.iloc[: days * 24].assign(station=name))
             forecasts += [runs.assign(station=name) for runs in model_runs(weather, days, streams, WEATHER_MODELS[:2])]
         return Tables.checked(
