@@ -3,12 +3,14 @@
 import re
 from pathlib import Path
 from typing import Annotated, Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat, field_validator
 
 Units = Literal["m/s", "km/h", "knots", "mph"]
 Metric = Literal["mae", "crps", "rmse"]
 
+TargetName = Literal["wind_speed", "power"]
 MAIN_STUDY = "main"
 
 
@@ -30,13 +32,37 @@ class Settings(BaseModel):
 class Presentation(Settings):
     units: Units = Field(default="m/s", description="Of reports and thresholds: m/s, km/h, knots or mph")
     thresholds: list[PositiveFloat] = Field(
-        default=[], max_length=10, description="Speeds whose probability of being exceeded is forecast and scored"
+        default=[],
+        max_length=10,
+        description="Speeds or powers whose probability of being exceeded is forecast and scored",
     )
+
+
+class IssueSettings(Settings):
+    times: tuple[str, ...] = Field(default=(), description='Clock times of issue, as ["10:00"]; by default every hour')
+    timezone: str = Field(default="UTC", description="Of those times and of the day ahead, as Europe/Berlin")
+
+    @field_validator("times")
+    @classmethod
+    def _are_clock_times(cls, times: tuple[str, ...]) -> tuple[str, ...]:
+        if wrong := [time for time in times if not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d", time)]:
+            raise ValueError(f'{wrong[0]} is no time of day: write it in quotes, as "10:00"')
+        return tuple(sorted({time.zfill(5) for time in times}))
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_zone(cls, name: str) -> str:
+        try:
+            return ZoneInfo(name).key
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError(f"{name} is no time zone: name one such as Europe/Berlin, or UTC") from None
 
 
 class SelectionSettings(Settings):
     metric: Metric = Field(default="mae", description="What ranks the candidates: mae, crps or rmse")
-    blends: bool = Field(default=True, description="Also rank equal blends of the best models")
+    blends: bool = Field(
+        default=True, description="Select an equal blend of the best models unless one clearly beats it"
+    )
 
 
 class CalibrationSettings(Settings):

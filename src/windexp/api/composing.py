@@ -35,9 +35,10 @@ PACKAGE = Path(__file__).parents[1]
 CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parents[1] / "conf"
 # The values of these keys are the user's text, in which commas, quotes and `${` are not Hydra's syntax.
 TEXT_KEY = re.compile(
-    r"reason|reuse_reason|output|split\.seen_before|site\.(path|station|\w+\.columns\..+)|downscale\.points|explain\.station"
+    r"reason|reuse_reason|output|split\.seen_before|site\.(path|station|power_unit|power_curve|\w+\.columns\..+)|downscale\.points|explain\.station"
 )
 SWEPT_TEXT_KEYS = ("site.path", "site.station")
+ADDABLE_KEYS = ("site.live_observations", "site.power_unit", "site.power_curve")  # for a site of any kind
 DATE_LIST_KEYS = ("site.exclude", "site.accept")
 
 
@@ -45,6 +46,10 @@ class Options(Presentation):
     """The keys of the config that belong to no group."""
 
     name: Name = Field(MAIN_STUDY, description="Separates the studies of one site")
+    target: settings.TargetName | None = Field(
+        None, description="wind_speed or power; by default the champion's, or else what is observed"
+    )
+    issue: settings.IssueSettings = settings.IssueSettings()
     output: Path | None = Field(None, description="The folder for the files; by default outputs/<site>")
     rerun: bool = Field(False, description="Train again even where a finished run exists")
     evaluate: bool = Field(True, description="false stops a study after selection")
@@ -150,6 +155,11 @@ def _in_hydras_grammar(override: str) -> str:
     key, _, value = override.partition("=")
     if key_of(override) in DATE_LIST_KEYS and value:  # every site takes them, whether or not its file lists them
         return f"++{key_of(override)}={value if value.startswith('[') or value == 'null' else f'[{value}]'}"
+    if key in ADDABLE_KEYS:
+        key = f"++{key}"
+        override = f"{key}={value}"
+    if key_of(override) == "issue.times" and not value.startswith("["):
+        return f"{key}=[{value}]"
     if not TEXT_KEY.fullmatch(key_of(override)) or value in ("null", "true", "false", ""):
         return override
     if re.fullmatch(r"'[^']*'|\"[^\"]*\"", value):

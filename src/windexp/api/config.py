@@ -8,15 +8,17 @@ from pydantic import Field
 
 from windexp.api.composing import Options, config_errors
 from windexp.api.project import check_filled_in
+from windexp.data.files import Files
 from windexp.errors import WindexpError, validated
 from windexp.models.base import find_class
-from windexp.protocol.site import SiteSettings
+from windexp.protocol.site import DELAYS, SiteSettings
 from windexp.protocol.splitting import SplitSettings
 from windexp.samples.horizons import Horizons
+from windexp.samples.schedule import Schedule
 from windexp.selection.jobs import Job, ModelSpec
-from windexp.settings import MAIN_STUDY, Question, Settings
+from windexp.settings import MAIN_STUDY, IssueSettings, Question, Settings
 
-COMMON_SITE_KEYS = ("name", "delay_hours", "observation_delay_hours", "exclude", "accept")
+COMMON_SITE_KEYS = ("name", *DELAYS, "exclude", "accept", "live_observations", "power_unit", "power_curve")
 
 
 class Seed(Settings):
@@ -43,7 +45,14 @@ class Config(Options):
                 OmegaConf.masked_copy(composed, job_keys), resolve=True, throw_on_missing=True
             )
         site_keys = [key.removeprefix("site.") for key in stated_keys if key.startswith("site.")]
-        return validated(cls, values | {"site": _site_settings(values["site"], site_keys)})
+        options = validated(Options, {key: values[key] for key in ("target", "issue")})
+        states_issue = options.issue != IssueSettings() or any(key.startswith("issue.") for key in stated_keys)
+        site = _site_settings(values["site"], site_keys).with_setup(
+            options.target, options.issue if states_issue else None
+        )
+        if values["horizon"].get("day_ahead") and not values["horizon"].get("hours"):
+            values["horizon"]["hours"] = Schedule(**dict(options.issue), day_ahead=True).day_ahead_horizons()
+        return validated(cls, values | {"site": site})
 
     @property
     def job(self) -> Job:
@@ -62,6 +71,8 @@ def _site_settings(section: dict[str, Any], stated_keys: list[str]) -> SiteSetti
     of_source = {key: value for key, value in section.items() if key not in (*COMMON_SITE_KEYS, "_target_")}
     common = {key: section[key] for key in COMMON_SITE_KEYS if section.get(key) is not None}
     source = validated(find_class(section["_target_"]), of_source, "site")
+    if "power_curve" in common and isinstance(source, Files) and (source.folder / str(common["power_curve"])).is_file():
+        common["power_curve"] = source.folder / common["power_curve"]
     site = validated(SiteSettings, common | {"source": source, "stated_keys": stated_keys}, "site")
     site.name  # noqa: B018  (raises if the source gives none)
     return site

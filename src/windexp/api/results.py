@@ -1,5 +1,6 @@
 """What the steps of a study return."""
 
+from windexp.verification.lead_times import by_lead
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,9 +10,8 @@ import pandas as pd
 from windexp.protocol.records import SiteRecords
 from windexp.report import words
 from windexp.report.display import Displayed
-from windexp.report.files import staged
+from windexp.report.files import as_json, staged, write_files
 from windexp.selection.record import SelectionRecord
-from windexp.settings import Units
 from windexp.study.select import Selected
 from windexp.study.train import Outcome
 from windexp.tracking import formats
@@ -55,11 +55,11 @@ class Sweep(Displayed):
 
 @dataclass(frozen=True, repr=False)
 class Result(Displayed):
-    """A registered version's scores on validation or on its test. Speeds are in m/s."""
+    """A registered version's scores on validation or on its test. Speeds are in m/s, and power is in your unit."""
 
     version: Version
     metrics: Metrics
-    units: Units  # of the verdict and the report
+    units: str  # of the verdict and the report
     is_champion: bool
     records: SiteRecords
     run_id: str
@@ -68,6 +68,11 @@ class Result(Displayed):
     def scores(self) -> pd.DataFrame:
         """A row for each method and horizon."""
         return as_table(self.metrics.scores)
+
+    @property
+    def by_station(self) -> pd.DataFrame:
+        """The selected model at each station, the worst first."""
+        return as_table(self.metrics.by_station)
 
     @property
     def gains(self) -> pd.DataFrame:
@@ -107,7 +112,7 @@ class Result(Displayed):
         return [folder / name for name in names]
 
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
-        errors = words.ranked(self.scores, "method", "horizon").rename(columns="MAE +{} h".format)
+        errors = words.ranked(self.metrics.by_lead(), "method", "ahead").add_prefix("MAE ")
         return [self.verdict, *self.remarks], errors.rename_axis(columns=None)
 
 
@@ -119,10 +124,10 @@ class Selection(Displayed):
     alias: str
     is_new: bool  # false if an earlier selection was the same
     record: SelectionRecord
-    result: Result  # on validation or, once the version has been evaluated, on the test
+    result: Result | None  # on validation or, once it has been evaluated, on the test; none if it is unscored
 
     @classmethod
-    def of(cls, selected: Selected, result: Result) -> "Selection":
+    def of(cls, selected: Selected, result: Result | None) -> "Selection":
         return cls(selected.version, selected.alias, selected.is_new, selected.record, result)
 
     @property
@@ -131,13 +136,20 @@ class Selection(Displayed):
         return as_table(self.record.ranking)
 
     def write(self, folder: str | Path) -> list[Path]:
-        """The files of `result`."""
-        return self.result.write(folder)
+        """The files of `result`. An unscored version has only `selection.json`."""
+        return (
+            self.result.write(folder) if self.result else write_files(folder, {formats.SELECTION: as_json(self.record)})
+        )
 
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
-        winners = "; ".join(f"{label} at +{horizon} h" for horizon, label in self.record.winners.items())
-        title = words.titled(f"{self.version}, the {self.alias}: {winners}", words.labels(self.record.simulated))
-        scores = words.ranked(self.ranking, "candidate", "horizon", self.record.metric)
-        return [title], scores.rename(columns=f"validation {self.record.metric.upper()} +{{}} h".format).rename_axis(
-            columns=None
+        title = f"{self.version}, the {self.alias}: {words.winners(self.record)}"
+        title = words.titled(title, words.labels(self.record.simulated))
+        if self.record.unscored:
+            return [title, words.UNSCORED], pd.DataFrame()
+        scores = words.ranked(
+            by_lead(self.ranking, ["candidate"], self.record.schedule.day_ahead),
+            "candidate",
+            "ahead",
+            self.record.metric,
         )
+        return [title], scores.add_prefix(f"validation {self.record.metric.upper()} ").rename_axis(columns=None)

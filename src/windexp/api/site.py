@@ -13,6 +13,7 @@ from windexp.data.assembling import assembled
 from windexp.data.frames import Frames
 from windexp.data.omissions import Omission
 from windexp.data.readers.layout import Layout
+from windexp.data.readers.turbine import read_turbine_curve
 from windexp.data.source import Source
 from windexp.data.tables import Tables
 from windexp.errors import WindexpError, validated
@@ -46,6 +47,12 @@ class Site:
     exclude, accept
         Days whose observations are wrong, or whose data is right although it looks wrong, as
         ``["2025-01-10/2025-01-31"]``. By default those that were last given.
+    live_observations
+        False where they arrive too late for a forecast, as a monthly meter reading does.
+    power_unit
+        What the unit of `power` and `capacity` is called in reports, such as ``"MW"``.
+    power_curve
+        A turbine's, for a site that observes only wind: a file or frame with ``wind_speed`` and ``power``.
     source
         In place of the tables: any `windexp.data.source.Source`.
     store
@@ -69,6 +76,9 @@ class Site:
         observation_delay_hours: float | None = None,
         exclude: Sequence[str] | None = None,
         accept: Sequence[str] | None = None,
+        live_observations: bool | None = None,
+        power_unit: str | None = None,
+        power_curve: Table | None = None,
         source: Source | None = None,
         store: str | None = None,
     ) -> None:
@@ -83,6 +93,9 @@ class Site:
             "name": name,
             "delay_hours": delay_hours,
             "observation_delay_hours": observation_delay_hours,
+            "live_observations": live_observations,
+            "power_unit": power_unit,
+            "power_curve": None if power_curve is None else read_turbine_curve(power_curve),
             "exclude": [exclude] if isinstance(exclude, str) else exclude,
             "accept": [accept] if isinstance(accept, str) else accept,
         }
@@ -111,7 +124,7 @@ class Site:
         Site('mast', source=Files)
         """
         typed = Overrides(overrides, Path(config_dir).expanduser().resolve() if config_dir else None)
-        if other := [key for key in typed.keys if key.partition(".")[0] != "site"]:
+        if other := [key for key in typed.keys if key.partition(".")[0] not in ("site", "target", "issue")]:
             raise WindexpError(f"{other[0]} is no setting of a site. Give it to `Study` as an argument.")
         return cls.of(config_of(typed).site, typed, store)
 

@@ -17,8 +17,19 @@ from windexp.models.methods import CHAMPION
 from windexp.protocol.records import SiteRecords
 from windexp.protocol.splitting import SplitSettings
 from windexp.samples.horizons import Horizons
+from windexp.samples.schedule import Schedule
+from windexp.samples.split import MIN_DAYS
 from windexp.selection.jobs import Job, ModelSpec, scored_hours, with_distinct_names
-from windexp.settings import MAIN_STUDY, BacktestSettings, Presentation, Question, TuneSettings, Units
+from windexp.settings import (
+    MAIN_STUDY,
+    BacktestSettings,
+    IssueSettings,
+    Presentation,
+    Question,
+    TargetName,
+    TuneSettings,
+    Units,
+)
 from windexp.study import evaluate, select
 from windexp.study.backtest import Backtest, backtest
 from windexp.study.preparation import StudyData, resume_study, start_study
@@ -45,6 +56,11 @@ class Study:
         The data.
     horizons
         The hours ahead that are scored. By default 24, 48 and 72, and `select` ranks all that were trained.
+        ``"day_ahead"`` is every hour of the next local day.
+    target
+        ``"wind_speed"`` or ``"power"``. By default the champion's, or else what is observed.
+    issue
+        When forecasts are issued, as ``{"times": ["10:00"], "timezone": "Europe/Berlin"}``. By default every hour.
     name
         Separates the studies of one site.
     split
@@ -73,8 +89,10 @@ class Study:
     def __init__(
         self,
         site: Site,
-        horizons: Sequence[int] | None = None,
+        horizons: Sequence[int] | Literal["day_ahead"] | None = None,
         *,
+        target: TargetName | None = None,
+        issue: Mapping[str, Any] | None = None,
         name: str = MAIN_STUDY,
         split: str | Mapping[str, Any] | SplitSettings = "auto",
         train_on: Literal["hourly", "scored"] | Sequence[int] | None = None,
@@ -88,14 +106,18 @@ class Study:
     ) -> None:
         if not isinstance(site, Site):
             raise WindexpError(f"A study needs a windexp.Site, not a {type(site).__name__}.")
-        sections = {"selection": selection or {}, "calibration": calibration or {}}
-        scalars = {"name": name, "units": units, "thresholds": thresholds, "reuse_reason": reuse_reason}
+        sections = {"selection": selection or {}, "calibration": calibration or {}, "issue": issue or {}}
+        scalars = {
+            "name": name,
+            "target": target,
+            "units": units,
+            "thresholds": thresholds,
+            "reuse_reason": reuse_reason,
+        }
         options = validated(Options, scalars | sections)
-        hours = whole_numbers("horizons", horizons) if horizons is not None else default_config().horizon.hours
         self.site, self.name, self.reuse_reason = site, options.name, options.reuse_reason
-        self.horizons = validated(
-            Horizons, {"hours": hours, "train": train_on or default_config().horizon.train}, "horizon"
-        )
+        self._settings = site.settings.with_setup(options.target, None if issue is None else options.issue)
+        self.horizons = _horizons(horizons, train_on or default_config().horizon.train, self._settings.issue)
         self.split = SplitSettings.of(split)
         self.presentation = Presentation(units=options.units, thresholds=options.thresholds)
         specs = default_config().baselines.values() if baselines is None else as_list(baselines)
@@ -113,7 +135,7 @@ class Study:
         """From a composed config."""
         study = cls(
             site,
-            config.horizon.hours,
+            "day_ahead" if config.horizon.day_ahead else config.horizon.hours,
             name=config.name,
             split=config.split,
             train_on=config.horizon.train,
@@ -164,7 +186,10 @@ class Study:
         """
         jobs = self._jobs(models, seeds)
         with store_errors(self.site.store):
-            return self._train(self._start(jobs), jobs, rerun, launcher)
+            if (data := self._start(jobs)).dataset.is_short:
+                log.warning(f"With under {MIN_DAYS} days nothing is trained. `select` registers an unscored model.")
+                return Sweep(data.runs.experiment, [])
+            return self._train(data, jobs, rerun, launcher)
 
     def select(self) -> Selection:
         """Rank the finished runs on validation, then refit, calibrate and register the winner.
@@ -177,7 +202,9 @@ class Study:
         ['ridge']
         """
         with store_errors(self.site.store):
-            data = self._data or resume_study(self.name, self.site.settings, self.site.store, self.split)
+            data = self._data or resume_study(self.name, self._settings, self.site.store, self.split)
+            if data.dataset.is_short:
+                return Selection.of(select.select_unscored(data, self.plan, self.horizons.hours), None)
             selected = select.select(data, self.plan, None if self._selects_all_horizons else self.horizons.hours)
             evaluation_run = data.records.evaluation_run(selected.version)
             return Selection.of(selected, self._result(data.records, selected.version, evaluation_run))
@@ -231,6 +258,9 @@ class Study:
         jobs = self._jobs(models, seeds)
         with store_errors(self.site.store):
             data = self._start(jobs)
+            if data.dataset.is_short:
+                selected = select.select_unscored(data, self.plan, scored_hours(jobs))
+                return Sweep(data.runs.experiment, []), Selection.of(selected, None)
             if open_test:
                 evaluate.check_before_training(data)
             sweep = self._train(data, jobs, rerun, launcher)
@@ -273,7 +303,7 @@ class Study:
             )
         tune.check_space(job.model)
         with store_errors(self.site.store):
-            data = self._start([job])
+            data = _long_enough(self._start([job]))
             return Sweep(data.runs.experiment, [tune.tune(data, job, settings, self.plan.selection.metric).report()])
 
     def backtest(self, models: Models = None, seeds: Sequence[int] | None = None, folds: int | None = None) -> Backtest:
@@ -298,13 +328,18 @@ class Study:
         if self.split.kind == "stations":
             raise WindexpError("A split by station is cross-validated already. Use `windexp study evaluate=false`.")
         with store_errors(self.site.store):
-            return backtest(self._start(jobs), jobs, self.plan, settings.folds, self.presentation)
+            return backtest(_long_enough(self._start(jobs)), jobs, self.plan, settings.folds, self.presentation)
 
     def _start(self, jobs: Sequence[Job]) -> StudyData:
         self._data = None  # it is large, and two need not be in memory at once
-        self._data = start_study(
-            self.name, self.site.settings, self.site.store, self.split, scored_hours(jobs), self.reuse_reason
-        )
+        if len(kinds := {job.horizon.day_ahead for job in jobs}) > 1:
+            raise WindexpError("horizon=day_ahead cannot share a sweep with other horizons. Give it a name of its own.")
+        site = self._settings.model_copy(update={"day_ahead": kinds.pop()})
+        if site.day_ahead and not site.issue.times:
+            raise WindexpError(
+                "horizon=day_ahead needs the time of issue. Add 'issue.times=[\"10:00\"]' and issue.timezone."
+            )
+        self._data = start_study(self.name, site, self.site.store, self.split, scored_hours(jobs), self.reuse_reason)
         return self._data
 
     def _train(self, data: StudyData, jobs: Sequence[Job], rerun: bool, launcher: Launcher | None) -> Sweep:
@@ -314,9 +349,10 @@ class Study:
         return Sweep(data.runs.experiment, [outcome.report() for outcome in outcomes])
 
     def _result(self, records: SiteRecords, version: Version, evaluation_run: str | None) -> Result:
-        metrics = publish(records, version, evaluation_run, self.presentation)
+        presentation = records.selection(version).presented(self.presentation)
+        metrics = publish(records, version, evaluation_run, presentation)
         is_champion = records.registry.aliases().get(CHAMPION) == version.number
-        return Result(version, metrics, self.presentation.units, is_champion, records, evaluation_run or version.run_id)
+        return Result(version, metrics, presentation.units, is_champion, records, evaluation_run or version.run_id)
 
     def _jobs(self, models: Models, seeds: Sequence[int] | None) -> list[Job]:
         """Each is checked before the first one runs."""
@@ -343,3 +379,20 @@ class Study:
     @staticmethod
     def _default_seed() -> int:
         return default_config().seed.value
+
+
+def _horizons(horizons: Sequence[int] | str | None, train_on: object, issue: IssueSettings) -> Horizons:
+    if day_ahead := isinstance(horizons, str) and horizons == "day_ahead":
+        hours = Schedule(**dict(issue), day_ahead=True).day_ahead_horizons()
+    else:
+        hours = default_config().horizon.hours if horizons is None else whole_numbers("horizons", horizons)
+    return validated(Horizons, {"hours": hours, "train": train_on, "day_ahead": day_ahead}, "horizon")
+
+
+def _long_enough(data: StudyData) -> StudyData:
+    if data.dataset.is_short:
+        raise WindexpError(
+            f"This needs {MIN_DAYS} days with observations and forecasts. Until then, `windexp study` registers an "
+            "unscored model."
+        )
+    return data

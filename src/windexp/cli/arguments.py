@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from windexp.api.config import Config
 
 JOB_GROUPS = ("model", "horizon", "seed")
-REPEATED_KEYS = ("site", "split", "name", "experiment", "output", "units", "thresholds")
+REPEATED_KEYS = ("site", "split", "name", "target", "issue", "experiment", "output", "units", "thresholds")
 WITHOUT_A_SPLIT = ("forecast", "downscale", "promote", "verify")
 
 

@@ -11,19 +11,20 @@ class Command(NamedTuple):
 
 TRAINING = ("site", "split", "model", "horizon", "seed", "experiment")
 SHOWN = ("output", "units", "thresholds")
-SELECTING = ("name", "selection", "calibration")
+SETUP = ("target", "issue")
+SELECTING = (*SETUP, "name", "selection", "calibration")
 
 COMMANDS = {
     "init": Command("Look at a new site's files, and write its config", ()),
     "fetch": Command("Download a site's observations, archived forecasts or elevation"),
     "inspect": Command(
-        "Show what the data covers, and what looks wrong in it", ("site", "split", "horizon"), SHOWN[:2]
+        "Show what the data covers, and what looks wrong in it", ("site", "split", "horizon"), ("target", *SHOWN[:2])
     ),
     "study": Command(
         "Sweep, select, evaluate and report", TRAINING, ("evaluate", "reuse_reason", "rerun", *SELECTING, *SHOWN)
     ),
-    "train": Command("Train one job, or with -m a sweep; each is an MLflow run", TRAINING, ("name", "rerun")),
-    "tune": Command("Search a model's settings on validation", TRAINING, ("name", "tune", "selection.metric")),
+    "train": Command("Train one job, or with -m a sweep; each is an MLflow run", TRAINING, (*SETUP, "name", "rerun")),
+    "tune": Command("Search a model's settings on validation", TRAINING, (*SETUP, "name", "tune", "selection.metric")),
     "select": Command(
         "Rank the runs on validation, and register the winner",
         ("site", "split", "horizon", "experiment"),

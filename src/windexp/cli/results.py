@@ -1,5 +1,10 @@
 """Results as terminal tables."""
 
+import numpy as np
+from windexp.verification.lead_times import by_lead, with_lead
+from windexp.models.methods import BLEND
+from windexp.data.targets import CAPACITY, POWER
+from windexp.samples.horizons import FEW_HORIZONS
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,8 +15,7 @@ from windexp.cli.arguments import Arguments
 from windexp.cli.terminal import say, show_table
 from windexp.data.source import Source
 from windexp.data.tables import Tables
-from windexp.data.targets import GUST, main_target
-from windexp.data.wind import PER_METRE_PER_SECOND
+from windexp.data.targets import GUST, main_target, unit_factor
 from windexp.models.methods import CHAMPION, REFERENCES, SELECTED
 from windexp.operation.downscale import Downscaled
 from windexp.operation.explain import Explanation
@@ -25,6 +29,7 @@ from windexp.tracking.registry import Version
 from windexp.verification.metrics import BacktestMetrics, Metrics, as_table
 
 MAX_STATIONS_SHOWN = 3
+MAX_STATIONS_SCORED = 10
 MAX_SUSPICIONS_SHOWN = 40
 
 
@@ -41,24 +46,57 @@ def _show_files(files: Sequence[Path]) -> None:
 
 
 def show_selection(selection: Selection) -> None:
-    record, ranking = selection.record, selection.ranking
-    ranking["candidate"] += ranking.role.map({"control": " (control)"}).fillna("")
-    table = _formatted(words.ranked(ranking, "candidate", "horizon", record.metric)) + "  "
-    for row in ranking[ranking.selected].itertuples():
-        table.loc[row.candidate, row.horizon] = table.loc[row.candidate, row.horizon][:-1] + "*"
-    title = f"Validation {record.metric.upper()} in {main_target(record.targets).unit}; * is selected"
-    _show_pivot(titled(title, words.labels(record.simulated)), table.rename(columns="+{} h  ".format))
+    record = selection.record
+    if not record.unscored:
+        _show_ranking(selection)
     outcome = "Registered" if selection.is_new else "Nothing has changed:"
     say(f"{outcome} {selection.version}, the {selection.alias} (selection {record.hash}).")
 
 
+def _show_ranking(selection: Selection) -> None:
+    record, ranking = selection.record, selection.ranking
+    ranking["candidate"] += ranking.role.map({"control": " (control)"}).fillna("")
+    scores = by_lead(ranking, ["candidate"], record.schedule.day_ahead)
+    table = _formatted(words.ranked(scores, "candidate", "ahead", record.metric)) + "  "
+    for row in with_lead(ranking, record.schedule.day_ahead)[ranking.selected].itertuples():
+        table.loc[row.candidate, row.ahead] = table.loc[row.candidate, row.ahead][:-1] + "*"
+    title = f"Validation {record.metric.upper()} in {record.unit}; * is selected"
+    _show_pivot(titled(title, words.labels(record.simulated)), table.add_suffix("  "))
+    if (ranking.selected & (ranking["rank"] > 1) & (ranking.family == BLEND)).any():
+        say("A blend is selected unless another candidate beats it beyond the noise.")
+
+
+def show_unscored(selection: Selection, files: Sequence[Path], arguments: Arguments) -> None:
+    say(words.UNSCORED, style="bold")
+    _show_files(files)
+    if selection.alias == CHAMPION:
+        say(f"Next: {arguments.next_command('forecast')}")
+    else:
+        say(f"Next, to put it live: {arguments.next_command('promote', f'version={selection.version.number}')}")
+
+
 def _show_scores(metrics: Metrics | BacktestMetrics, units: str) -> None:
-    scores, factor = as_table(metrics.scores), PER_METRE_PER_SECOND[units]
-    table = _formatted(words.ranked(scores, "method", "horizon") * factor).rename(columns="MAE +{} h".format)
+    scores, factor = metrics.by_lead(), unit_factor(units)
+    table = _formatted(words.ranked(scores, "method", "ahead") * factor).add_prefix("MAE ")
     means = scores.groupby("method").mean(numeric_only=True)
+    if "mae_percent" in means:
+        table["% of capacity"] = means.mae_percent.map("{:.1f}".format)
     table["CRPS"] = (means.crps * factor).map("{:.3f}".format)
     table["80% band covers"] = means.coverage80.map("{:.1%}".format)
     _show_pivot(titled(f"{metrics.period.capitalize()} scores in {units}", words.labels_of(metrics)), table)
+    if len(metrics.by_station) > 1:
+        _show_stations(metrics, units)
+
+
+def _show_stations(metrics: Metrics | BacktestMetrics, units: str) -> None:
+    scores = as_table(metrics.by_station).set_index("station").head(MAX_STATIONS_SCORED)
+    table = _formatted(scores[["mae"]] * unit_factor(units)).set_axis([f"MAE ({units})"], axis=1)
+    if "mae_percent" in scores:
+        table["% of capacity"] = scores.mae_percent.map("{:.1f}".format)
+    table["gain over raw"] = scores.gain.map("{:.1%}".format, na_action="ignore")
+    table["80% band covers"] = scores.coverage80.map("{:.1%}".format)
+    which = "Each station" if len(scores) == len(metrics.by_station) else f"{len(scores)} of {len(metrics.by_station)} stations"
+    _show_pivot(f"{which}, the worst first", table)
 
 
 def _show_verdict(metrics: Metrics | BacktestMetrics, units: str) -> None:
@@ -98,17 +136,18 @@ def show_result(result: Result, files: Sequence[Path], arguments: Arguments, has
 def show_sites(results: Sequence[Result]) -> None:
     rows = []
     for metrics in (result.metrics for result in results):
-        errors = " / ".join(f"{row.mae:.3f}" for row in metrics.scores if row.method == SELECTED)
+        errors = " / ".join(metrics.by_lead().query(f"method == '{SELECTED}'").mae.map("{:.3f}".format))
+        errors += f" {metrics.units}"
         gains = {against: f"{row.gain:.1%}" for against, row in metrics.overall_gains().items()}
         period = titled(metrics.period, words.labels_of(metrics))
         rows.append([metrics.model, period, metrics.version, errors, *(gains.get(method, "") for method in REFERENCES)])
-    show_table("All sites", ["model", "period", "version", "MAE (m/s)", "gain over raw", "over LightGBM"], rows, 2)
+    show_table("All sites", ["model", "period", "version", "MAE", "gain over raw", "over LightGBM"], rows, 2)
 
 
-def show_backtest(backtest: Backtest, files: Sequence[Path], units: str) -> None:
-    metrics = backtest.metrics
+def show_backtest(backtest: Backtest, files: Sequence[Path]) -> None:
+    metrics, units = backtest.metrics, backtest.metrics.threshold_units
     _show_scores(metrics, units)
-    seasons = _formatted(words.ranked(backtest.by_season, "method", "season") * PER_METRE_PER_SECOND[units])
+    seasons = _formatted(words.ranked(backtest.by_season, "method", "season") * unit_factor(units))
     _show_pivot(titled(f"MAE by season in {units}", words.labels_of(metrics)), seasons)
     _show_verdict(metrics, units)
     if left_out := metrics.left_out.describe():
@@ -121,21 +160,30 @@ def _forecast_title(version: Version, table: pd.DataFrame, units: str) -> str:
     return titled(title, words.labels(table.simulated.any()))
 
 
+def _decimals(capacity: pd.Series) -> int:
+    """Enough to show a hundredth of the smallest capacity."""
+    return max(0, 2 - int(np.floor(np.log10(capacity.min()))))
+
+
 def show_forecast(forecast: IssuedForecast, files: Sequence[Path]) -> None:
     table, target, units = forecast.predictions, main_target(forecast.predictions), forecast.presentation.units
-    stations = table.station.unique()[:MAX_STATIONS_SHOWN]
-    shown = table[(table.scored | (table.horizon % 6 == 0)) & table.station.isin(stations)]
+    stations, is_long = table.station.unique()[:MAX_STATIONS_SHOWN], table.horizon[table.scored].nunique() > FEW_HORIZONS
+    is_shown = table.scored & (table.horizon % 3 == 0) if is_long else table.scored | (table.horizon % 6 == 0)
+    shown = table[is_shown & table.station.isin(stations)]
 
     def speeds(column: str) -> pd.Series:
-        return (shown[column] * PER_METRE_PER_SECOND[units]).map("{:.1f}".format)
+        return (shown[column] * unit_factor(units)).map(f"{{:.{decimals}f}}".format)
 
+    decimals = _decimals(table[CAPACITY]) if target is POWER else 1
     columns = {
         "station": shown.station,
-        "valid (UTC)": shown.valid_time.dt.strftime("%a %d %b %H:%M"),
+        f"valid ({forecast.timezone})": shown.valid_time.dt.tz_convert(forecast.timezone).dt.strftime("%a %d %b %H:%M"),
         "ahead": "+" + shown.horizon.astype(str) + " h" + shown.scored.map({True: " *", False: "  "}),
-        "speed": speeds(target.name),
+        target.title.split()[-1].lower(): speeds(target.name),
         "80% band": speeds(target.quantile(10)) + " to " + speeds(target.quantile(90)),
     }
+    if POWER.mean in shown:
+        columns["mean power"] = shown[POWER.mean].map(f"{{:.{_decimals(table[CAPACITY])}f}}".format)
     if GUST.name in shown:
         columns["gust"] = speeds(GUST.name)
     if "wind_direction" in shown:
@@ -150,7 +198,7 @@ def show_forecast(forecast: IssuedForecast, files: Sequence[Path]) -> None:
 def show_downscaled(downscaled: Downscaled, files: Sequence[Path]) -> None:
     units = downscaled.presentation.units
     rows = [
-        (f"+{horizon} h", f"{places:,.0f}", *(f"{speed * PER_METRE_PER_SECOND[units]:.1f}" for speed in speeds))
+        (f"+{horizon} h", f"{places:,.0f}", *(f"{speed * unit_factor(units):.1f}" for speed in speeds))
         for horizon, places, *speeds in downscaled.spread.itertuples()
     ]
     show_table(
@@ -160,7 +208,7 @@ def show_downscaled(downscaled: Downscaled, files: Sequence[Path]) -> None:
 
 
 def show_explanation(explanation: Explanation, files: Sequence[Path]) -> None:
-    record, units, factor = explanation.record, explanation.units, PER_METRE_PER_SECOND[explanation.units]
+    record, units, factor = explanation.record, explanation.units, unit_factor(explanation.units)
     _show_pivot(explanation.title(units), (explanation.growth * factor).map("{:+z.3f}".format))
     if record.in_sample:
         say("The models were refitted on these samples, so an input that they have overfitted looks too useful.")
@@ -200,16 +248,16 @@ def show_inspection(inspection: Inspection, files: Sequence[Path]) -> None:
 
 
 def show_verification(verification: Verification, files: Sequence[Path]) -> None:
-    factor = PER_METRE_PER_SECOND[verification.units]
+    factor = unit_factor(verification.units)
     rows = [
         (
             row.version,
-            f"+{row.horizon} h",
+            row.ahead,
             row.targets,
             *(f"{error * factor:.3f}" for error in (row.mae, row.raw_mae, row.bias)),
             f"{row.coverage80:.0%}",
         )
-        for row in verification.scores.itertuples()
+        for row in verification.by_lead.itertuples()
     ]
     title = (
         f"{verification.forecasts} forecasts ({verification.replayed} replayed), {verification.start:%Y-%m-%d} to "

@@ -1,5 +1,7 @@
 """The commands that make and score a model."""
 
+from pathlib import Path
+from windexp.api.results import Selection
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -79,12 +81,11 @@ def study(arguments: Arguments, launcher: Launcher) -> int:
             failed.append(f"the study of {config.site.name}")
             continue
         failed += trained.failed
-        finished.append(selection.result)
+        finished += [selection.result] if selection.result else []
         folder = config.output_folder(selection.record.site)
         if len(sweeps) > 1 and config.output:
             folder /= selection.record.site
-        results.show_selection(selection)
-        results.show_result(selection.result, selection.write(folder), sweep.arguments, config.site.source.fetches)
+        _show_selection(selection, folder, sweep.arguments, config)
     if len(sweeps) > 1:
         results.show_sites(finished)
     return _exit_code(failed)
@@ -116,9 +117,15 @@ def select(arguments: Arguments) -> None:
     config = arguments.config()
     check_output(config.output_folder(config.site.name))
     selection = _study(arguments, config).select()
+    _show_selection(selection, config.output_folder(selection.record.site), arguments, config)
+
+
+def _show_selection(selection: Selection, folder: Path, arguments: Arguments, config: Config) -> None:
     results.show_selection(selection)
-    files = selection.write(config.output_folder(selection.record.site))
-    results.show_result(selection.result, files, arguments, config.site.source.fetches)
+    if selection.result:
+        results.show_result(selection.result, selection.write(folder), arguments, config.site.source.fetches)
+    else:
+        results.show_unscored(selection, selection.write(folder), arguments)
 
 
 def evaluate(arguments: Arguments) -> None:
@@ -135,6 +142,6 @@ def backtest(arguments: Arguments) -> None:
     config = sweep.config
     check_output(config.output_folder(config.site.name))
     result = sweep.study().backtest(sweep.jobs, folds=config.backtest.folds)
-    results.show_backtest(result, result.write(config.output_folder(result.metrics.site)), config.units)
+    results.show_backtest(result, result.write(config.output_folder(result.metrics.site)))
     of_jobs = (override for override in arguments.typed if group_of(override) in JOB_GROUPS)
     terminal.say(f"Next: {arguments.next_command('study', *of_jobs)}")

@@ -3,7 +3,7 @@
 from collections.abc import Container
 from dataclasses import dataclass
 
-from windexp.data.wind import COMPONENTS
+from windexp.data.wind import COMPONENTS, PER_METRE_PER_SECOND
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,10 @@ class Target:
     def raw(self) -> str:
         """The column of the raw forecast, beside predictions."""
         return f"raw_{self.name}"
+
+    @property
+    def mean(self) -> str:
+        return f"{self.name}_mean"
 
     def quantile(self, percent: int) -> str:
         return f"{self.name}_q{percent:02d}"
@@ -54,3 +58,8 @@ WITH_QUANTILES = MAIN_TARGETS | {GUST.name: GUST}
 def main_target(columns: Container[str]) -> Target:
     """Of a predictions table, or of a mapping by target."""
     return next(target for name, target in MAIN_TARGETS.items() if name in columns)
+
+
+def unit_factor(units: str) -> float:
+    """From a predictions table to the unit that is shown. Power has only the user's own."""
+    return PER_METRE_PER_SECOND.get(units, 1.0)

@@ -19,8 +19,10 @@ def direction_from(east: np.ndarray, north: np.ndarray) -> np.ndarray:
 
 
 def with_components(table: pd.DataFrame) -> pd.DataFrame:
-    """Replace the direction, which can be neither averaged nor interpolated, by the wind's components."""
-    if "wind_direction" not in table:
-        return table
-    east, north = components(table.wind_speed.to_numpy(), table.wind_direction.to_numpy())
-    return table.drop(columns="wind_direction").assign(wind_east=east, wind_north=north)
+    """Replace each direction, which can be neither averaged nor interpolated, by the wind's components at its level."""
+    for name in table.filter(regex=r"^wind_direction(_\d+(m|hpa))?$"):
+        level = name.removeprefix("wind_direction")
+        if f"wind_speed{level}" in table:
+            east, north = components(table[f"wind_speed{level}"].to_numpy(), table[name].to_numpy())
+            table = table.drop(columns=name).assign(**{f"wind_east{level}": east, f"wind_north{level}": north})
+    return table

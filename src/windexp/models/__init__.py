@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from windexp.models.base import Forecaster
-    from windexp.models.baselines import Baseline, Climatology, Persistence, Raw, RawEnsemble, RescaledRaw
+    from windexp.models.baselines import (
+        Baseline,
+        Climatology,
+        Persistence,
+        Raw,
+        RawEnsemble,
+        RescaledRaw,
+        VerifiedRatio,
+    )
     from windexp.models.corrector import Corrector
     from windexp.models.emos import Emos
     from windexp.models.linear import Ridge
@@ -27,12 +35,13 @@ __all__ = [
     "RescaledRaw",
     "Ridge",
     "TerrainNetwork",
+    "VerifiedRatio",
 ]
 
 # Each is imported when it is first used, as the command line reads `settings` before it needs any of them.
 _MODULES = {
     "base": ["Forecaster"],
-    "baselines": ["Baseline", "Climatology", "Persistence", "Raw", "RawEnsemble", "RescaledRaw"],
+    "baselines": ["Baseline", "Climatology", "Persistence", "Raw", "RawEnsemble", "RescaledRaw", "VerifiedRatio"],
     "corrector": ["Corrector"],
     "emos": ["Emos"],
     "linear": ["Ridge"],

@@ -53,6 +53,7 @@ class Forecaster(BaseModel, ABC):
     uses_seed: ClassVar[bool] = False
     needs_observations: ClassVar[bool] = False
     needs_ensemble: ClassVar[bool] = False
+    learns_outages: ClassVar[bool] = False  # its training inputs then lack observations and weather models at random
 
     seed: int = 0
 
@@ -108,7 +109,7 @@ def find_class(path: str) -> Any:
         raise WindexpError(f"Cannot import {path} ({error}). Check _target_, and that it is on PYTHONPATH.") from None
 
 
-def interpolation_weights(known: Sequence[int], horizon: np.ndarray) -> np.ndarray:
+def interpolation_weights(known: Sequence[int] | np.ndarray, horizon: np.ndarray) -> np.ndarray:
     """[row, known horizon]: linear between the known horizons, and constant beyond them.
 
     With +1 and +6 h known, +3 h takes 0.6 of the first and 0.4 of the second, so that the hourly curve has no step.

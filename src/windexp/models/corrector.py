@@ -7,11 +7,10 @@ from typing import Any, ClassVar, Generic, TypeVar
 import numpy as np
 from pydantic import BaseModel, field_validator, model_validator
 
-from windexp.data.targets import GUST
-from windexp.data.wind import COMPONENTS
 from windexp.errors import WindexpError
 from windexp.models.base import Forecaster, Quantiles, Training, interpolation_weights
 from windexp.models.design import Design, Examples, Surroundings
+from windexp.models.first_guess import FirstGuess
 from windexp.models.quantiles import LEVELS, MEDIAN
 from windexp.models.settings import CorrectorSettings, Strategy
 from windexp.samples.features import GROUPS, SEASON, Columns, as_if_at_horizon
@@ -29,10 +28,11 @@ class Corrector(CorrectorSettings, Forecaster, Generic[Part]):
     """A family implements `learn` and `apply` for one part: a regression from a design to residual quantiles."""
 
     strategies: ClassVar[tuple[Strategy, ...]] = ("direct", "recursive", "multi_output", "as_feature")
+    learns_outages: ClassVar[bool] = True
 
     horizons_: list[int] = []
     spreads_: dict[str, float] = {}
-    gust_factor_: float = 1.0
+    guess_: FirstGuess = FirstGuess()
     parts_: dict[str, Part] = {}
 
     @abstractmethod
@@ -83,10 +83,9 @@ class Corrector(CorrectorSettings, Forecaster, Generic[Part]):
         rows = train.inputs.rows
         self.horizons_ = np.unique(rows.horizon).tolist()
         self._check_without(train.inputs)
-        if GUST.name in train.targets:
-            gust, speed = train.targets[GUST.name], train.targets[train.inputs.target.name]
-            self.gust_factor_ = float(np.nansum(gust) / max(speed[~np.isnan(gust)].sum(), 1))
-        guess = self._guess(train.inputs, list(train.targets))
+        reads_newest = self.strategy != "recursive" and not any(map(_names_observations, self.without))
+        self.guess_ = FirstGuess.fitted(train, self.first_guess == "scaled", reads_newest)
+        guess = self.guess_.of(train.inputs, list(train.targets))
         spreads = np.nanstd(np.column_stack(list(train.targets.values())) - guess, axis=0)
         self.spreads_ = dict(zip(train.targets, np.maximum(spreads, 0.01).tolist(), strict=True))
         for name, mask in self._parts(rows).items():
@@ -126,10 +125,10 @@ class Corrector(CorrectorSettings, Forecaster, Generic[Part]):
         earlier = trained[(np.searchsorted(trained, horizon, side="right") - 1).clip(min=0)]
         later_share = np.where(later > earlier, (horizon - earlier) / np.maximum(later - earlier, 1), 0)
         residuals = np.zeros((len(inputs), len(self.spreads_), len(LEVELS)))
-        design_columns = _columns(inputs)
+        design_columns, guess = _columns(inputs), self._guess(inputs)
         for as_if, share in ((earlier, 1 - later_share), (later, later_share)):
             columns = design_columns if (as_if == horizon).all() else as_if_at_horizon(design_columns, as_if)
-            design = Design(columns, self.surroundings(inputs))
+            design = Design(columns, self.surroundings(inputs), guess)
             for name, mask in self._parts(replace(inputs.rows, horizon=as_if)).items():
                 if (rows := mask & (share > 0)).any():
                     residuals[rows] += share[rows, None, None] * self.apply(self.parts_[name], design.rows(rows))
@@ -140,18 +139,13 @@ class Corrector(CorrectorSettings, Forecaster, Generic[Part]):
             return {f"{horizon}h": rows.horizon == horizon for horizon in self.horizons_}
         return {"all": np.ones(len(rows), bool)}
 
-    def _guess(self, inputs: Inputs, targets: list[str]) -> np.ndarray:
-        """The first guess [row, target]: the raw forecast, as it is or scaled by its verified ratio."""
-        raw = inputs.raw(inputs.target.name)
-        speed = inputs.past.get("verified:scaled", raw).astype(float) if self.first_guess == "scaled" else raw
-        guesses = {inputs.target.name: speed, GUST.name: self.gust_factor_ * speed}
-        for component in set(COMPONENTS) & set(targets):
-            guesses[component] = np.nan_to_num(inputs.raw(component) * speed / np.maximum(raw, 0.01))
-        return np.column_stack([guesses[target] for target in targets])
+    def _guess(self, inputs: Inputs) -> np.ndarray:
+        """[row, target], in units of each target's spread."""
+        return self.guess_.of(inputs, list(self.spreads_)) / list(self.spreads_.values())
 
     def _corrected(self, inputs: Inputs, residuals: np.ndarray) -> np.ndarray:
         spreads = np.array(list(self.spreads_.values()))
-        return self._guess(inputs, list(self.spreads_))[..., None] + residuals * spreads[:, None]
+        return (self._guess(inputs)[..., None] + residuals) * spreads[:, None]
 
     def _design(self, inputs: Inputs, fed_back: list[np.ndarray] | None = None) -> Design:
         columns, left_out = _columns(inputs), tuple(self.without)
@@ -161,15 +155,17 @@ class Corrector(CorrectorSettings, Forecaster, Generic[Part]):
             for steps, state in enumerate(fed_back or self._observed_states(inputs)):
                 columns |= {f"state:{target}:{steps}": state[:, i] for i, target in enumerate(self.spreads_)}
         kept: Columns = {name: values for name, values in columns.items() if not name.startswith(left_out)}
-        return Design(kept, self.surroundings(inputs))
+        return Design(kept, self.surroundings(inputs), self._guess(inputs))
 
     def _examples(self, samples: Samples) -> Examples:
-        residuals = np.column_stack([samples.targets[target] for target in self.spreads_])
-        residuals = (residuals - self._guess(samples.inputs, list(self.spreads_))) / list(self.spreads_.values())
+        observed = np.column_stack([samples.targets[target] for target in self.spreads_])
+        residuals = observed / list(self.spreads_.values()) - self._guess(samples.inputs)
         if self.strategy != "multi_output":
-            rows = samples.inputs.rows
+            rows, (low, high) = samples.inputs.rows, samples.inputs.target.bounds
             distinct = len(np.unique(rows.issue_codes + rows.horizon))
-            return Examples(self._design(samples.inputs), residuals.astype(np.float32), distinct)
+            at_bound = np.zeros(observed.shape, np.float32)
+            at_bound[:, 0] = (observed[:, 0] >= high).astype(int) - (observed[:, 0] <= low)
+            return Examples(self._design(samples.inputs), residuals.astype(np.float32), distinct, at_bound)
         design, issue = self._side_by_side(samples.inputs)
         position = np.searchsorted(self.horizons_, samples.inputs.rows.horizon)
         wide = np.full((issue.max() + 1, len(self.horizons_), len(self.spreads_)), np.nan, np.float32)
@@ -210,6 +206,10 @@ class Corrector(CorrectorSettings, Forecaster, Generic[Part]):
 
     def _step(self, inputs: Inputs, states: list[np.ndarray]) -> np.ndarray:
         return self._corrected(inputs, self.apply(self.parts_["all"], self._design(inputs, states)))
+
+
+def _names_observations(start: str) -> bool:
+    return "observed".startswith(start) or start.startswith("observed")
 
 
 def _columns(inputs: Inputs) -> Columns:

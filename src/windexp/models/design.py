@@ -1,6 +1,6 @@
 """Inputs as one matrix, and the scaling that is learned for it on training data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pydantic import BaseModel
@@ -23,6 +23,7 @@ class Design:
 
     columns: Columns
     surroundings: Surroundings | None = None
+    guess: np.ndarray | None = None  # [row, output]: what the residuals are measured from, in their units
 
     def matrix(self, names: list[str]) -> np.ndarray:
         rows = len(next(iter(self.columns.values())))
@@ -30,13 +31,18 @@ class Design:
         return np.stack([self.columns.get(name, absent) for name in names], dtype=np.float32).T
 
     def only(self, names: list[str]) -> "Design":
-        return Design({name: self.columns[name] for name in names if name in self.columns}, self.surroundings)
+        return replace(self, columns={name: self.columns[name] for name in names if name in self.columns})
 
     def rows(self, mask: np.ndarray) -> "Design":
         if mask.all():
             return self
         columns = {name: values[mask] for name, values in self.columns.items()}
-        return Design(columns, self.surroundings[mask] if self.surroundings else None)
+        guess = None if self.guess is None else self.guess[mask]
+        return Design(columns, self.surroundings[mask] if self.surroundings else None, guess)
+
+    def strength(self, residuals: np.ndarray) -> np.ndarray:
+        """The forecast that these residuals stand for: [row, output]."""
+        return residuals if self.guess is None else self.guess + residuals
 
     def informative(self) -> list[str]:
         return [name for name, values in self.columns.items() if np.fmax.reduce(values) > np.fmin.reduce(values)]
@@ -47,6 +53,7 @@ class Examples:
     design: Design
     residuals: np.ndarray  # [row, output], in units of their training spread; missing where not observed
     distinct: int  # how many rows differ in their target: stacked horizons repeat each observation
+    at_bound: np.ndarray | None = None  # [row, output]: -1 where the observation is at its lower bound, 1 at its upper
 
 
 class Scaler(BaseModel):

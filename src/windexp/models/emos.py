@@ -1,4 +1,4 @@
-"""Ensemble model output statistics: a normal distribution censored at zero, fitted by CRPS for each horizon.
+"""Ensemble model output statistics: a normal censored at zero, fitted by CRPS per station and horizon.
 
 After Gneiting, Raftery, Westveld and Goldman (2005), Monthly Weather Review 133, 1098-1118. The mean is linear in the
 weather models' speeds and the daily cycle; the logarithm of the scale, in their mean and in
@@ -9,8 +9,9 @@ import numpy as np
 import scipy
 
 from windexp.data.ensembles import SPREAD
+from windexp.data.targets import POWER
 from windexp.data.wind import COMPONENTS
-from windexp.models.base import Array, Quantiles, Training, interpolation_weights
+from windexp.models.base import Array, Quantiles, Training
 from windexp.models.baselines import Raw
 from windexp.models.quantiles import NORMAL_SCORES
 from windexp.samples.inputs import Inputs, Samples
@@ -32,21 +33,20 @@ def censored_normal_crps(mean: np.ndarray, scale: np.ndarray, observed: np.ndarr
 class Emos(Raw):
     """Corrects the speed and the gust. The direction is the raw forecast's."""
 
-    coefficients_: dict[str, Array] = {}  # by target: [horizon, coefficient]
+    coefficients_: dict[str, Array] = {}  # by target: [station, horizon, coefficient]
 
     def fit(self, train: Samples, validation: Samples | None, training: Training) -> None:
         super().fit(train, validation, training)
         location, spread = _predictors(train.inputs)
         for target, observed in train.targets.items():
             if target not in COMPONENTS:
-                groups = [(train.inputs.rows.horizon == h) & ~np.isnan(observed) for h in self.horizons_]
-                self.coefficients_[target] = np.stack([_fit(location[g], spread[g], observed[g]) for g in groups])
+                self.coefficients_[target] = self.fit_each(train.inputs, _fit, location, spread, observed)
 
     def quantiles(self, inputs: Inputs) -> Quantiles:
         result = super().quantiles(inputs)
         location, spread = _predictors(inputs)
         for target, coefficients in self.coefficients_.items():
-            by_row = interpolation_weights(self.horizons_, inputs.rows.horizon) @ coefficients
+            by_row = self.look_up(inputs, coefficients)
             mean = (location * by_row[:, : location.shape[1]]).sum(axis=1)
             scale = np.exp((spread * by_row[:, location.shape[1] :]).sum(axis=1))
             result[target] = mean[:, None] + scale[:, None] * NORMAL_SCORES
@@ -58,9 +58,11 @@ def _predictors(inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
     departures, one = np.nan_to_num(inputs.speeds - mean), np.ones(len(inputs))
     spread = np.sqrt((departures**2).sum(axis=0) / (~np.isnan(inputs.speeds)).sum(axis=0))
     spread = np.hypot(spread, np.nan_to_num(inputs.raw(SPREAD)))
+    # Power is most uncertain halfway up its curve.
+    level = np.sqrt(np.maximum(mean * (1 - mean), 0)) if inputs.target is POWER else np.log1p(mean)
     return (
         np.column_stack([one, mean, np.sin(day), np.cos(day), *departures]),
-        np.column_stack([one, np.log1p(spread), np.log1p(mean)]),
+        np.column_stack([one, np.log1p(spread), level]),
     )
 
 
@@ -74,4 +76,6 @@ def _fit(location: np.ndarray, spread: np.ndarray, observed: np.ndarray) -> np.n
 
     start = np.zeros(count + spread.shape[1])
     start[1] = 1
+    if not len(observed):
+        return start
     return scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B").x

@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from windexp.models.base import Array, Training
 from windexp.models.corrector import Corrector
 from windexp.models.design import Design, Examples, Scaler
-from windexp.models.quantiles import LEVELS
 from windexp.models.settings import RidgeSettings, Strategy
+from windexp.models.shapes import Shapes, around
 
 
 class LinearPart(BaseModel):
@@ -17,7 +17,7 @@ class LinearPart(BaseModel):
     scaler: Scaler
     weights: Array  # [output, input + 1]
     spread_weights: Array  # the same, for the size of the error
-    shapes: Array  # [output, level]: quantiles of the error over its predicted size
+    shapes: list[Shapes]  # by output: quantiles of the error over its predicted size
 
 
 class Ridge(RidgeSettings, Corrector[LinearPart]):
@@ -56,12 +56,13 @@ class Ridge(RidgeSettings, Corrector[LinearPart]):
         weights = np.vstack([_solve(x, residuals, [penalty]) for residuals in train.residuals.T])
         errors = train.residuals - _predict(weights, x)
         spread_weights = np.vstack([_solve(x, np.abs(error), [max(penalty, 0.3)]) for error in errors.T])
-        shapes = np.nanquantile(errors / _spread(spread_weights, x), LEVELS, axis=0).T
+        strengths, relative = train.design.strength(_predict(weights, x)), errors / _spread(spread_weights, x)
+        shapes = [Shapes.fitted(*pair, len(x) / train.distinct) for pair in zip(strengths.T, relative.T, strict=True)]
         return LinearPart(columns=columns, scaler=scaler, weights=weights, spread_weights=spread_weights, shapes=shapes)
 
     def apply(self, part: LinearPart, design: Design) -> np.ndarray:
         x = part.scaler.apply(design.matrix(part.columns)).astype(float)
-        return _predict(part.weights, x)[..., None] + _spread(part.spread_weights, x)[..., None] * part.shapes
+        return around(design, _predict(part.weights, x), _spread(part.spread_weights, x), part.shapes)
 
 
 def _solve(x: np.ndarray, y: np.ndarray, penalties: list[float]) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The names under which reports and stored results know particular methods."""
 
 SELECTED, BLEND, CHAMPION = "selected", "blend", "champion"
-RAW, CLIMATOLOGY, LIGHTGBM = "raw", "climatology", "lightgbm"
+RAW, CLIMATOLOGY, PERSISTENCE, LIGHTGBM = "raw", "climatology", "persistence", "lightgbm"
 RESERVED = (SELECTED, BLEND, CHAMPION)
 REFERENCES = (RAW, LIGHTGBM)  # every method is compared with these

@@ -78,8 +78,8 @@ class Mlp(MlpSettings, Corrector[NetworkPart]):
             surroundings_scaler=Scaler.fitted(surroundings.typical()) if surroundings else None,
             outputs=train.residuals.shape[1],
         )
-        batches = self._batches(part, train.design, train.residuals)
-        held_out = self._batches(part, validation.design, validation.residuals) if validation else None
+        batches = self._batches(part, train.design, train)
+        held_out = self._batches(part, validation.design, validation) if validation else None
         torch.manual_seed(self.seed)
         network = self.build(part)
         self.prepare(network, batches, training)
@@ -92,11 +92,11 @@ class Mlp(MlpSettings, Corrector[NetworkPart]):
 
         return predict(lambda: self.build(part), part.weights, self._batches(part, design))
 
-    def _batches(self, part: NetworkPart, design: Design, residuals: np.ndarray | None = None) -> "Batches":
+    def _batches(self, part: NetworkPart, design: Design, examples: Examples | None = None) -> "Batches":
         from windexp.models.neural.batches import Batches
 
         return Batches(
-            part.scaler.apply(design.matrix(part.columns)), design.surroundings, part.surroundings_scaler, residuals
+            part.scaler.apply(design.matrix(part.columns)), design.surroundings, part.surroundings_scaler, examples
         )
 
 

@@ -16,6 +16,7 @@ MEDIAN = 6
 LOWER, UPPER = 2, 10  # the 80% interval
 DECILES = slice(LOWER, UPPER + 1)
 NORMAL_SCORES = normal_scores(LEVELS)
+FINE_LEVELS = (np.arange(400) + 0.5) / 400
 
 
 def quantile_columns(variable: str) -> list[str]:
@@ -36,6 +37,14 @@ def at_levels(quantiles: np.ndarray, levels: Sequence[float] | np.ndarray) -> np
     left = np.clip(np.searchsorted(NORMAL_SCORES, scores, side="right") - 1, 0, len(LEVELS) - 2)
     weight = (scores - NORMAL_SCORES[left]) / np.diff(NORMAL_SCORES)[left]
     return quantiles[:, left] + weight * (quantiles[:, left + 1] - quantiles[:, left])
+
+
+def mean_of(quantiles: np.ndarray) -> np.ndarray:
+    """The distribution's mean, which is the mean of all its quantiles."""
+    return np.clip(quantiles @ _MEAN_WEIGHTS, quantiles[:, 0], quantiles[:, -1])
+
+
+_MEAN_WEIGHTS = at_levels(np.eye(len(LEVELS)), FINE_LEVELS).mean(axis=1)
 
 
 def exceedance(quantiles: np.ndarray, threshold: float) -> np.ndarray:

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from pydantic import BaseModel
 
-from windexp.models.base import Array, Training
+from windexp.models.base import Training
 from windexp.models.corrector import Corrector
 from windexp.models.design import Design, Examples
-from windexp.models.quantiles import LEVELS
 from windexp.models.settings import LightGBMSettings, Strategy
+from windexp.models.shapes import Shapes, around
 
 if TYPE_CHECKING:
     import lightgbm
@@ -24,7 +24,7 @@ class TreesPart(BaseModel):
     columns: list[str]
     centres: list[str]  # by output, in LightGBM's text format
     spreads: list[str]
-    shapes: Array  # [output, level]: quantiles of the error over its predicted size
+    shapes: list[Shapes]  # by output: quantiles of the error over its predicted size
 
     @cached_property
     def boosters(self) -> list[list["lightgbm.Booster"]]:
@@ -77,8 +77,10 @@ class LightGBM(LightGBMSettings, Corrector[TreesPart]):
             spread = lightgbm.Booster(params, data.set_label(np.abs(errors)))
             error_sizes = _grown(spread, SPREAD_TREES)
             spreads.append(spread.model_to_string())
-            shapes.append(np.quantile(errors / np.maximum(error_sizes, MIN_SPREAD), LEVELS))
-        return TreesPart(columns=columns, centres=centres, spreads=spreads, shapes=np.array(shapes))
+            strength = train.design.strength(np.zeros_like(train.residuals))[known, output] + fitted
+            relative = errors / np.maximum(error_sizes, MIN_SPREAD)
+            shapes.append(Shapes.fitted(strength, relative, len(x) / train.distinct))
+        return TreesPart(columns=columns, centres=centres, spreads=spreads, shapes=shapes)
 
     def _grow(
         self,
@@ -108,7 +110,7 @@ class LightGBM(LightGBMSettings, Corrector[TreesPart]):
     def apply(self, part: TreesPart, design: Design) -> np.ndarray:
         x = design.matrix(part.columns)
         centre, spread = (np.column_stack([booster.predict(x) for booster in group]) for group in part.boosters)
-        return centre[..., None] + np.maximum(spread, MIN_SPREAD)[..., None] * part.shapes
+        return around(design, centre, np.maximum(spread, MIN_SPREAD), part.shapes)
 
     def _params(self) -> dict[str, Any]:
         return {

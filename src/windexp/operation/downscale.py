@@ -12,7 +12,7 @@ import pandas as pd
 from windexp.data.files import Files
 from windexp.data.hours import HOUR
 from windexp.data.places import Grid, named, nearest_places
-from windexp.data.targets import main_target
+from windexp.data.targets import WIND_SPEED, main_target
 from windexp.data.terrain.elevation import Terrain, refuse
 from windexp.data.terrain.patches import COLUMN, Patches
 from windexp.errors import WindexpError
@@ -106,6 +106,10 @@ def downscale(
 ) -> Downscaled:
     places, grid = asked_places(settings)
     split = records.split_of(version).split
+    if records.selection(version).target != WIND_SPEED.name:
+        raise WindexpError(
+            f"{version} forecasts power, and only wind is downscaled. Name a version that forecasts wind."
+        )
     if split.reads_observations:
         raise WindexpError(
             f"{version} needs a station's own observations. Run `windexp study experiment=terrain` for this site, "

@@ -32,7 +32,7 @@ from windexp.verification.metrics import TestOpening
 @dataclass(frozen=True, repr=False)
 class Explanation(Displayed):
     record: ExplanationRecord
-    units: Units  # of the page
+    units: str  # of the page
 
     @property
     def importance(self) -> pd.DataFrame:
@@ -78,6 +78,8 @@ def explain(
         records.evaluation_run(version),
         records.split_of(version),
     )
+    if selection.unscored:
+        raise WindexpError(f"{version} is the scaled raw forecast, with nothing to explain. Run a study when you can.")
     methods, horizons = _methods(settings.models, selection)
     tables = records.splits.snapshot(pinned)
     dataset = records.dataset(version, tables, site.rules)
@@ -107,13 +109,13 @@ def explain(
         simulated=selection.simulated,
         retrospective=bool(evaluation and records.runs().read(evaluation, formats.OPENING, TestOpening).reasons),
         samples=len(samples),
-        units=dataset.target.unit,
+        units=selection.unit,
         importance=as_records(table),
         forecast=ExplainedForecast(**as_records(chosen.assign(**times))[0]),
         decisions=[decision(probe, len(samples), background, method) for method in methods],
         credits=selection.credits,
     )
-    return Explanation(record, units)
+    return Explanation(record, selection.shown_unit(units))
 
 
 def _methods(asked: list[str], selection: SelectionRecord) -> tuple[list[str], list[int]]:

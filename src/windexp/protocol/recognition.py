@@ -9,11 +9,12 @@ import numpy as np
 
 from windexp.data.places import POSITION
 from windexp.data.source import Source
+from windexp.data.targets import POWER, WIND_SPEED, main_target
 from windexp.errors import WindexpError, validated
 from windexp.models.methods import CHAMPION
 from windexp.protocol.records import SiteRecords
 from windexp.protocol.site import DELAYS, SiteSettings
-from windexp.settings import slug
+from windexp.settings import IssueSettings, slug
 from windexp.tracking.entries import PinnedSplit
 from windexp.tracking.ledger import of_kind
 from windexp.tracking.store import Store
@@ -46,18 +47,32 @@ def recognise(site: SiteSettings, store: Store, version: str | None = None) -> t
     return site.model_copy(update=unstated), records
 
 
-def with_champions_delays(site: SiteSettings, records: SiteRecords) -> SiteSettings:
-    """Reuse the champion's delays unless the user set them, so that both models see the same runs."""
+def with_champions_settings(site: SiteSettings, records: SiteRecords) -> SiteSettings:
+    """Reuse the champion's delays, target and issue times unless the user set them, so that both make one forecast."""
     if (champion := records.registry.find(CHAMPION)) is None:
         return site
-    for key in DELAYS:
-        ours, theirs = getattr(site, key), getattr(records.selection(champion), key)
+    selection = records.selection(champion)
+    if selection.target == POWER.name and not site.power_unit and selection.unit != POWER.unit:
+        site = site.model_copy(update={"power_unit": selection.unit})
+    if selection.turbine_curve and "power_curve" not in site.model_fields_set:
+        site = site.model_copy(update={"power_curve": selection.turbine_curve})
+    for key in (*DELAYS, "live_observations", "target", "issue"):
+        ours, theirs = getattr(site, key), getattr(selection, key)
         if ours != theirs and key in site.model_fields_set:
-            log.warning(f"site.{key} is {ours:g} here, and {theirs:g} for the champion.")
+            log.warning(f"{_setting(key, ours)} is set here, and {_setting(key, theirs)} for the champion.")
         elif ours != theirs:
-            log.info(f"Keeping the champion's site.{key}={theirs:g}.")
+            if theirs != WIND_SPEED.name:
+                log.info(f"Keeping the champion's {_setting(key, theirs)}.")
             site = site.model_copy(update={key: theirs})
     return site
+
+
+def _setting(key: str, value: object) -> str:
+    """As the user would type it."""
+    if isinstance(value, IssueSettings):
+        return f"issue.times=[{','.join(value.times)}] issue.timezone={value.timezone}"
+    text = f"{value:g}" if isinstance(value, float) else str(value).lower()
+    return f"{key}={text}" if key == "target" else f"site.{key}={text}"
 
 
 def _read_as_before(site: SiteSettings, pinned: PinnedSplit) -> Source:
@@ -136,11 +151,12 @@ def _holds_data_of(site: SiteSettings, records: SiteRecords, folder: Path, claim
     if set(pinned.observed).isdisjoint(current.stations.station):
         return False
     earlier = records.splits.snapshot(pinned).observations
-    both = earlier[earlier.wind_speed > 0].merge(
-        current.observations.dropna(subset="wind_speed"), on=["station", "time"]
-    )
+    name = main_target(earlier).name
+    readings = current.observations.reindex(columns=["station", "time", name]).dropna()
+    both = earlier[earlier[name] > 0].merge(readings, on=["station", "time"])
     if len(both) >= LEAST_SHARED_READINGS:
-        return bool(np.isclose(both.wind_speed_x, both.wind_speed_y, atol=0.051).mean() >= LEAST_EQUAL_SHARE)
+        tolerance = 0.051 if name == WIND_SPEED.name else 0.005 * earlier[name].mean()
+        return bool(np.isclose(both[f"{name}_x"], both[f"{name}_y"], atol=tolerance).mean() >= LEAST_EQUAL_SHARE)
     if original_remains and not site.given_name:
         raise WindexpError(
             f"The site {pinned.site} was made from {pinned.location}, and {folder} has none of its hours. If it is "

@@ -6,13 +6,13 @@ import numpy as np
 
 from windexp.data.quality.assessment import QualityRules, learn_references
 from windexp.data.tables import Tables
-from windexp.data.targets import main_target
+from windexp.data.targets import POWER
 from windexp.progress import progress
 from windexp.protocol.splits import Splits
-from windexp.samples.asof import AsOf, Schema
+from windexp.samples.asof import Schema
 from windexp.samples.dataset import Dataset
-from windexp.samples.history import History
 from windexp.samples.holdout import read_split
+from windexp.samples.site_fit import fitted_history
 from windexp.selection.record import SelectionRecord
 from windexp.settings import MAIN_STUDY
 from windexp.tracking import formats
@@ -56,7 +56,9 @@ class SiteRecords:
 
     def learned_alike(self, one: Version, other: Version) -> bool:
         """False if their observations mostly differ where they overlap, as with another sensor, unit or time zone."""
-        splits, target = [self.split_of(one), self.split_of(other)], main_target(self.selection(one).targets).name
+        splits, target = [self.split_of(one), self.split_of(other)], self.selection(one).target
+        if self.selection(other).target != target:
+            return False
         if splits[0].reading == splits[1].reading and splits[0].snapshot == splits[1].snapshot:
             return True
         first, second = (
@@ -64,7 +66,8 @@ class SiteRecords:
             for pinned in splits
         )
         first, second = first.align(second, join="inner")
-        return first.empty or np.isclose(first, second, atol=0.1).mean() >= 0.5
+        tolerance = 0.01 * first.abs().mean() if target == POWER.name else 0.1
+        return first.empty or np.isclose(first, second, atol=tolerance).mean() >= 0.5
 
     def evaluation_run(self, version: Version) -> str | None:
         """The id of the run that holds the version's test result, if it has one."""
@@ -91,8 +94,11 @@ class SiteRecords:
         """The samples that the version was selected and is tested on."""
         selection, split = self.selection(version), self.split_of(version).split
         delays = selection.delay_hours, selection.observation_delay_hours
-        schema = Schema.of(snapshot, *delays, split.reads_observations, self.quality_rules(version, rulings))
-        return Dataset(History(AsOf(snapshot, schema)), split)
+        reads_observations = split.reads_observations and selection.live_observations
+        schema = Schema.of(
+            snapshot, *delays, reads_observations, self.quality_rules(version, rulings), selection.schedule
+        )
+        return Dataset(fitted_history(snapshot, schema, split), split)
 
     def rulings(self) -> QualityRules:
         """The dates that were last excluded and accepted for this site."""

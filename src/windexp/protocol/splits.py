@@ -11,6 +11,7 @@ from windexp.data.quality.left_out import shortened
 from windexp.data.source import Source
 from windexp.data.tables import Tables
 from windexp.samples.holdout import AnySplit
+from windexp.samples.split import ShortRecord
 from windexp.tracking.entries import Entry, PinnedSplit, Span
 from windexp.tracking.ledger import Ledger, of_kind
 
@@ -22,7 +23,9 @@ def _observed(tables: Tables) -> pd.Index:
 def learned_span(split: AnySplit, tables: Tables, first_target: int) -> Span:
     """All that serves to train, validate or calibrate."""
     observed, (start, end) = _observed(tables), to_times(np.array([first_target, split.hours("calibration")[1]]))
-    return Span(stations=list(observed[split.stations("refit", observed)]), start=start, end=end)
+    # An unscored model chooses nothing on its days, so a later study can still be tested on them.
+    stations = [] if isinstance(split, ShortRecord) else list(observed[split.stations("refit", observed)])
+    return Span(stations=stations, start=start, end=end)
 
 
 def _test_span(split: AnySplit, tables: Tables) -> Span:

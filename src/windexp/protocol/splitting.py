@@ -15,8 +15,9 @@ from windexp.protocol.openings import earlier_looks, tests_and_openers, used_unt
 from windexp.protocol.records import SiteRecords
 from windexp.protocol.site import SiteSettings
 from windexp.samples.dataset import usable_hours
+from windexp.samples.history import History
 from windexp.samples.holdout import MAX_FOLDS, MIN_FOLDS, AnySplit, StationSplit, assign_folds
-from windexp.samples.split import Split, UtcTime
+from windexp.samples.split import MIN_DAYS, MIN_UNSCORED_DAYS, ShortRecord, Split, UtcTime
 from windexp.settings import Settings, Text
 from windexp.tracking.entries import Entry, PinnedSplit, Span
 from windexp.tracking.ledger import of_kind
@@ -76,7 +77,7 @@ class SplitSettings(Settings):
 
 def applicable_split(site: SiteSettings, splits: list[PinnedSplit], asked: SplitSettings) -> PinnedSplit | None:
     """The newest split that the settings spell out. If they do not, the newest derived one, or else the newest."""
-    splits = [pinned for pinned in splits if asked.allows(pinned.split)]
+    splits = [pinned for pinned in splits if asked.allows(pinned.split) and not isinstance(pinned.split, ShortRecord)]
     if asked.kind == "next":
         splits = [pinned for pinned in splits if pinned.origin == "next"]
     elif asked.kind == "auto":
@@ -112,7 +113,7 @@ def next_split(site: SiteSettings, records: SiteRecords, tables: Tables, min_tes
 def new_split(site: SiteSettings, tables: Tables, asked: SplitSettings, earlier: AnySplit | None = None) -> AnySplit:
     """An earlier split keeps its dates and its stations' folds."""
     if asked.kind != "stations":
-        return earlier or asked.dates() or Split.derived(usable_hours(site.target_history(tables)))
+        return earlier or asked.dates() or _derived(site.target_history(tables))
     history, kept = site.target_history(tables), earlier if isinstance(earlier, StationSplit) else None
     hours, asof = usable_hours(history), history.asof
     observed = asof.stations[~np.isnan(history.error).all(axis=1)].reset_index()
@@ -125,6 +126,16 @@ def new_split(site: SiteSettings, tables: Tables, asked: SplitSettings, earlier:
     return StationSplit(
         folds=folds, test_fold=asked.test_fold, start=start, end=end, dates=dates, settings=asked.station_settings()
     )
+
+
+def _derived(history: History) -> Split | ShortRecord:
+    hours, asof = usable_hours(history), history.asof
+    days = len(np.unique(hours // 24))
+    observed_days = len(np.unique(asof.hours[~np.isnan(history.speed).all(axis=0)] // 24))
+    # Where both tables start together, the first day or two have no published run yet.
+    if days < MIN_DAYS and min(observed_days, days + 2) >= MIN_UNSCORED_DAYS:
+        return ShortRecord(days=days, test_start=to_times(hours[-1:] + 1)[0])
+    return Split.derived(hours)
 
 
 def check_unopened_tests(entries: list[Entry], split: AnySplit, learned: Span, reuse_reason: str | None) -> None:

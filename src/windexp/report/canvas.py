@@ -13,8 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from windexp.data.targets import WIND_SPEED, Target
-from windexp.data.wind import PER_METRE_PER_SECOND
+from windexp.data.targets import WIND_SPEED, Target, unit_factor
 from windexp.models.methods import CHAMPION, LIGHTGBM, RAW, SELECTED
 
 BLUE, ORANGE, GREEN, GREY, INK = "#0b62a4", "#d9730d", "#2a8c5a", "#98a2ad", "#1d2733"
@@ -42,7 +41,7 @@ class Canvas:
 
     @property
     def factor(self) -> float:
-        return PER_METRE_PER_SECOND[self.units]
+        return unit_factor(self.units)
 
     @property
     def axis_label(self) -> str:

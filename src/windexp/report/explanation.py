@@ -6,12 +6,17 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from windexp.data.targets import WIND_SPEED
+from windexp.data.targets import POWER, WIND_SPEED, main_target
 from windexp.report import words
 from windexp.report.canvas import COLOURS, GREY, INK, TEMPLATES, Canvas, data_uri, legend_below, styled
 from windexp.verification.explanation import Decision, ExplanationRecord
 
-TARGETS = {WIND_SPEED.name: "Speed", "wind_east": "East component", "wind_north": "North component"}
+TARGETS = {
+    WIND_SPEED.name: "Speed",
+    POWER.name: "Power",
+    "wind_east": "East component",
+    "wind_north": "North component",
+}
 FURTHER_COLOURS = ("#c2407a", "#b59410", "#17a2b8", "#7a5230", "#5b6673", "#6f42c1", "#7fb800")
 
 
@@ -56,10 +61,11 @@ def decision_plot(canvas: Canvas, decisions: list[Decision]) -> Figure:
 
 
 def render_explanation(record: ExplanationRecord, units: str) -> str:
-    canvas, importance = (
-        Canvas(units, words.labels(record.simulated, record.retrospective, record.period)),
+    importance, labels = (
         pd.DataFrame(record.importance),
+        words.labels(record.simulated, record.retrospective, record.period),
     )
+    canvas = Canvas(units, labels, main_target(set(importance.target)))
     with styled():
         charts = {TARGETS[t]: data_uri(importance_chart(canvas, importance, t)) for t in importance.target.unique()}
         decision = data_uri(decision_plot(canvas, record.decisions))

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 from pydantic import BaseModel
 
-from windexp.data.wind import PER_METRE_PER_SECOND
+from windexp.data.targets import unit_factor
 from windexp.errors import check_writable
 
 
@@ -47,7 +47,7 @@ def write_json(file: Path, value: object) -> None:
 
 def in_units(predictions: pd.DataFrame, units: str) -> pd.DataFrame:
     """A predictions table for people to read."""
-    speeds = predictions.filter(regex="^wind_(speed|gust|east|north)") * PER_METRE_PER_SECOND[units]
+    speeds = predictions.filter(regex="^wind_(speed|gust|east|north)") * unit_factor(units)
     times = {name: predictions[name].dt.strftime("%Y-%m-%dT%H:%M:%SZ") for name in ("issue_time", "valid_time")}
     return predictions.assign(**speeds, **times, units=units).round(6)
 

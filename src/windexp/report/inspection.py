@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from windexp.data.targets import main_target
 from windexp.data.wind import CALM
 from windexp.report import words
 from windexp.report.canvas import BLUE, TEMPLATES, Canvas, data_uri, styled
@@ -17,12 +18,12 @@ ROSE_SECTORS = 16
 def render_inspection(
     record: InspectionRecord, by_month: pd.DataFrame, by_lead: pd.DataFrame, observations: pd.DataFrame, units: str
 ) -> str:
-    canvas = Canvas(units, words.labels(record.simulated))
+    canvas = Canvas(units, words.labels(record.simulated), main_target(observations))
     with styled():
         figures = {
             "months": _coverage(canvas, by_month, "Month"),
             "leads": _coverage(canvas, by_lead, "Whole days from the start of the run"),
-            "wind": _wind(canvas, observations.dropna(subset="wind_speed")),
+            "wind": _wind(canvas, observations.dropna(subset=canvas.target.name)),
         }
         images = {name: data_uri(figure) for name, figure in figures.items()}
     return TEMPLATES.get_template("inspection.html").render(record=record, images=images)
@@ -41,10 +42,10 @@ def _coverage(canvas: Canvas, shares: pd.DataFrame, label: str) -> Figure:
 
 
 def _wind(canvas: Canvas, observations: pd.DataFrame) -> Figure:
-    blowing = observations[observations.wind_speed >= CALM].reindex(columns=["wind_speed", "wind_direction"]).dropna()
+    blowing = observations.reindex(columns=["wind_speed", "wind_direction"]).dropna().query(f"wind_speed >= {CALM}")
     figure, (histogram, *rest) = canvas.figure(4, 2 if len(blowing) else 1)
-    histogram.hist(observations.wind_speed * canvas.factor, bins=30, color=BLUE)
-    histogram.set(xlabel=f"Observed speed ({canvas.units})", ylabel="Readings")
+    histogram.hist(observations[canvas.target.name] * canvas.factor, bins=30, color=BLUE)
+    histogram.set(xlabel=canvas.axis_label, ylabel="Readings")
     for placeholder in rest:
         rose = figure.add_subplot(1, 2, 2, polar=True, theta_offset=np.pi / 2, theta_direction=-1)
         placeholder.remove()

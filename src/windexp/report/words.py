@@ -1,12 +1,35 @@
 """Results in sentences."""
 
+from collections.abc import Sequence
+from itertools import groupby
+
 import pandas as pd
 
-from windexp.data.wind import PER_METRE_PER_SECOND
+from windexp.data.targets import unit_factor
 from windexp.models.methods import CHAMPION, LIGHTGBM, RAW, SELECTED
+from windexp.samples.split import MIN_DAYS
+from windexp.selection.record import SelectionRecord
 from windexp.verification.metrics import BacktestMetrics, GainRow, Metrics, Scores
 
 NAMES = {RAW: "the raw forecast", LIGHTGBM: "LightGBM", CHAMPION: "the current champion"}
+
+UNSCORED = (
+    f"It is unscored: with under {MIN_DAYS} days of data, none can be held out. It is the raw forecast, scaled by its "
+    "ratio to the observations, with bands from its errors so far."
+)
+
+
+def winners(selection: SelectionRecord) -> str:
+    """As in 'mlp at +1 to +6 h; lightgbm + mlp at +24 h'."""
+    parts = []
+    for label, group in groupby(selection.winners.items(), key=lambda pair: pair[1]):
+        hours = [hour for hour, _ in group]
+        parts.append(f"{label} at {hours_ahead(hours)}")
+    return "; ".join(parts)
+
+
+def hours_ahead(hours: Sequence[int]) -> str:
+    return f"+{hours[0]} to +{hours[-1]} h" if len(hours) > 3 else " / ".join(f"+{hour}" for hour in hours) + " h"
 
 
 def labels(simulated: bool, retrospective: bool = False, period: str | None = None) -> list[str]:
@@ -33,7 +56,8 @@ def issued(version: object, predictions: pd.DataFrame) -> str:
 
 def ranked(rows: pd.DataFrame, index: str, columns: str, score: str = "mae") -> pd.DataFrame:
     """A score side by side, with the best row first."""
-    table = rows.pivot_table(score, index, columns, sort=False)
+    table = rows.pivot_table(score, index, columns, sort=False, observed=True)
+    table.columns = pd.Index(list(table.columns), name=columns)
     return table.loc[(table / table.min()).mean(axis=1).sort_values(kind="stable").index]
 
 
@@ -48,12 +72,12 @@ def compared(row: GainRow) -> str:
 
 
 def verdict(metrics: Metrics | BacktestMetrics, units: str) -> str:
-    rows = [row for row in metrics.scores if row.method == SELECTED]
-    errors = " / ".join(f"{row.mae * PER_METRE_PER_SECOND[units]:.2f}" for row in rows)
-    horizons = " / ".join(f"+{row.horizon}" for row in rows)
-    sentence = (
-        f"On {_scored_data(metrics)}, the selected model's mean absolute error is {errors} {units} at {horizons} h"
-    )
+    rows = metrics.by_lead().query(f"method == '{SELECTED}'")
+    errors = " / ".join(f"{mae * unit_factor(units):.{3 if rows.mae.max() < 0.3 else 2}f}" for mae in rows.mae) + f" {units}"
+    if "mae_percent" in rows:
+        errors += f" ({' / '.join(f'{share:.1f}' for share in rows.mae_percent)}% of capacity)"
+    ahead = "for the day ahead" if metrics.day_ahead else f"at {' / '.join(rows.ahead.str.removesuffix(' h'))} h"
+    sentence = f"On {_scored_data(metrics)}, the selected model's mean absolute error is {errors} {ahead}"
     comparisons = [compared(gain) for against, gain in metrics.overall_gains().items() if against in NAMES]
     return f"{sentence}: {', and '.join(comparisons)}." if comparisons else f"{sentence}."
 

@@ -4,10 +4,12 @@ With a delay of 6 h, a forecast issued on 2 June at 17:00 cannot use that day's 
 It uses the run of 1 June. With an observation delay of 2 h, its newest observation is that of 15:00.
 """
 
+from windexp.data.quality.assessment import is_judged
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -17,14 +19,17 @@ from windexp.data.hours import hourly_observations, hourly_runs, to_hours
 from windexp.data.quality.assessment import QualityRules, assess
 from windexp.data.quality.faults import LAST_HOUR, NOT_TARGETS, SensorFault
 from windexp.data.tables import CHUNK_ROWS, Tables, value_columns
-from windexp.data.targets import MAIN_TARGETS, WIND_SPEED, Target
+from windexp.data.targets import CAPACITY, MAIN_TARGETS, MARKS, POWER, Target
 from windexp.data.terrain import patches
 from windexp.data.wind import with_components
+from windexp.samples.power_curve import PowerCurve, shares_from
 from windexp.samples.relief import Relief
+from windexp.samples.rows import HOUR_SPAN, Rows
+from windexp.samples.schedule import Schedule
 
 MAX_RUN_AGE_HOURS = 168
 FILL_HOURS = 3
-HOUR_SPAN = 1 << 22  # more than any hour since 1970, so that station and hours pack into one sortable integer
+ALL_STATIONS = ""  # the key of a power curve that pools them
 
 
 class Schema(BaseModel, frozen=True):
@@ -35,16 +40,19 @@ class Schema(BaseModel, frozen=True):
     observed: tuple[str, ...]
     forecast: tuple[str, ...]
     weather_models: tuple[str, ...]
-    reads_observations: bool  # false for a model of places where nothing is measured
-    quality: QualityRules = QualityRules()
-    target_name: str = WIND_SPEED.name
+    reads_observations: bool  # false where nothing is measured, or not in time
+    quality: QualityRules = QualityRules()  # it names the target too
+    schedule: Schedule = Schedule()
+    stations: tuple[str, ...] = ()  # that a model may tell apart: none, if it is for unseen ones
+    power_curves: dict[str, dict[str, list[PowerCurve]]] = {}  # by weather model and station
+    usual_ratios: dict[str, float] = {}  # by station: the observations over the raw forecast
 
     @property
     def target(self) -> Target:
-        return MAIN_TARGETS[self.target_name]
+        return MAIN_TARGETS[self.quality.target]
 
     def only_target(self) -> "Schema":
-        return self.model_copy(update={"observed": (self.target.name,), "forecast": (self.target.first_guess,)})
+        return self.model_copy(update={"observed": (self.target.name,), "forecast": ("wind_speed",)})
 
     @classmethod
     def of(
@@ -54,11 +62,15 @@ class Schema(BaseModel, frozen=True):
         observation_delay_hours: float,
         reads_observations: bool = True,
         quality: QualityRules | None = None,
+        schedule: Schedule | None = None,
     ) -> "Schema":
         observed, forecast = (
             tuple(column for column in value_columns(table) if table[column].notna().any())
             for table in (tables.observations, tables.forecasts)
         )
+        if quality and quality.target == POWER.name:
+            # The quality step judges the power alone, and no reading is an input unjudged.
+            observed = (POWER.name, *(mark for mark in MARKS if mark in tables.observations))
         return cls(
             delay_hours=delay_hours,
             observation_delay_hours=observation_delay_hours,
@@ -67,6 +79,7 @@ class Schema(BaseModel, frozen=True):
             weather_models=tuple(sorted(tables.forecasts.model.unique())),
             reads_observations=reads_observations,
             quality=quality or QualityRules(),
+            schedule=schedule or Schedule(),
         )
 
 
@@ -91,13 +104,22 @@ class AsOf:
 
     A station with a `forecast_station` takes its forecasts from the rows of that name.
     Only what the quality step trusts is in it: `grid` has the readings that were trusted when they arrived, and
-    `expiry` the grid position from which each one's wind is no longer trusted.
+    `expiry` the grid position from which each one's wind, or power, is no longer trusted.
+
+    Power is a share of the station's capacity here, and the forecasts gain a `power` from the schema's curves.
     """
 
     def __init__(self, tables: Tables, schema: Schema, until: int | None = None) -> None:
         self.schema = schema
         self.stations = tables.stations.set_index("station")
-        observations = hourly_observations(tables.observations.reindex(columns=["station", "time", *schema.observed]))
+        self.scale = np.ones(len(self.stations))  # from the target as it is held here to the user's unit
+        read = [column for column in schema.observed if column not in MARKS]
+        observations = hourly_observations(tables.observations.reindex(columns=["station", "time", *read]))
+        if schema.target is POWER:
+            self.scale = self.stations[CAPACITY].to_numpy()
+            observations[POWER.name] = (observations.power / self.scale[self.positions(observations.station)]).clip(
+                0, 1
+            )
         self.observed_variables = [column for column in observations if column not in ("station", "epoch_hour")]
         edges = [*observations.epoch_hour.agg(["min", "max"]).dropna(), *([] if until is None else [until])]
         # The first day stays empty: look-ups before the grid land in it.
@@ -107,15 +129,28 @@ class AsOf:
         self.grid[self.positions(observations.station), observations.epoch_hour - self.start] = observations[
             self.observed_variables
         ]
-        self.is_wind = np.array([variable.startswith("wind_") for variable in self.observed_variables])
+        self.is_judged = np.array([is_judged(name, schema.target.name) for name in self.observed_variables])
         delays = schema.delay_hours, schema.observation_delay_hours
         self.quality = assess(tables, schema.quality, *delays, schema.reads_observations)
         self._apply_sensor_faults()
         forecasts = tables.forecasts.reindex(columns=["station", "model", "init_time", "valid_time", *schema.forecast])
+        if schema.target is POWER:  # a forecast of power from elsewhere is one more predictor
+            forecasts = forecasts.rename(columns={POWER.name: "supplied_power"}).assign(power=np.float32(0))
         self.forecast_variables = value_columns(with_components(forecasts.head(0)))
         served_by = self.stations.get("forecast_station", self.stations.index)
         self._source, self._sources = pd.factorize(pd.Index(served_by), sort=True)
         self.runs = [self._runs(forecasts, model) for model in schema.weather_models]
+        if schema.target is POWER:
+            self.use_power_curves(schema.power_curves)
+
+    def use_power_curves(self, curves: dict[str, dict[str, list[PowerCurve]]]) -> None:
+        self.schema = self.schema.model_copy(update={"power_curves": curves})
+        column = self.forecast_variables.index(POWER.name)
+        for model, runs in zip(self.schema.weather_models, self.runs, strict=True):
+            edges = np.searchsorted(runs.keys, np.arange(len(self._sources) + 1) * HOUR_SPAN**2)
+            for station, (start, end) in zip(self._sources, pairwise(edges), strict=True):
+                usable = [curve for key in (station, ALL_STATIONS) for curve in curves.get(model, {}).get(key, [])]
+                runs.values[start:end, column] = shares_from(usable, runs.values[start:end], self.forecast_variables)
 
     def _apply_sensor_faults(self) -> None:
         faults = self.quality.sensor_faults
@@ -126,8 +161,8 @@ class AsOf:
         self._targets = self.grid
         if faults:
             self._targets = self.grid.copy()
-            self._targets[self.within(f for f in faults if f.kind in NOT_TARGETS)[..., None] & self.is_wind] = np.nan
-            self.grid[(self.lifetime == 0)[..., None] & self.is_wind] = np.nan
+            self._targets[self.within(f for f in faults if f.kind in NOT_TARGETS)[..., None] & self.is_judged] = np.nan
+            self.grid[(self.lifetime == 0)[..., None] & self.is_judged] = np.nan
 
     def _cells(self, fault: SensorFault) -> tuple[int, slice]:
         return self.stations.index.get_loc(fault.station), slice(fault.first - self.start, fault.last - self.start + 1)
@@ -146,6 +181,11 @@ class AsOf:
 
     def positions(self, stations: pd.Series) -> np.ndarray:
         return _positions(stations, self.stations.index)
+
+    def rows_of(self, keys: pd.DataFrame) -> Rows:
+        """From `station`, `issue_time` and `horizon`."""
+        issue = np.floor(to_hours(keys.issue_time)).astype(np.int64)
+        return Rows(self.positions(keys.station), issue, keys.horizon.to_numpy())
 
     @cached_property
     def relief(self) -> Relief | None:
@@ -181,7 +221,7 @@ class AsOf:
         return np.stack(values), np.stack([age for _, age in found])
 
     def speeds(self, station: np.ndarray, issue: np.ndarray, valid: np.ndarray) -> np.ndarray:
-        """The wind speed alone of `nwp_values`: [model, row]."""
+        """The first guess alone of `nwp_values`, which is the wind speed or the power: [model, row]."""
         column = self.forecast_variables.index(self.schema.target.first_guess)
         return np.stack(
             [runs.values[runs.newest(self._source[station], issue, valid)[0], column] for runs in self.runs]
@@ -205,7 +245,7 @@ class AsOf:
     @cached_property
     def filled_expiry(self) -> np.ndarray:
         """The expiry of the readings that `filled` holds."""
-        speed = self.grid[..., self.observed_variables.index("wind_speed")]
+        speed = self.grid[..., self.observed_variables.index(self.schema.target.name)]
         expiry = pd.DataFrame(np.where(np.isnan(speed), np.nan, self.expiry).T).ffill(limit=FILL_HOURS)
         return expiry.fillna(LAST_HOUR).to_numpy(np.int32).T
 
@@ -213,7 +253,7 @@ class AsOf:
         """The newest published observations that are trusted at the issue time, or older ones: [row, variable]."""
         slot = self.slot(issue, hours_back)
         expired = self.filled_expiry[station, slot] <= self.slot(issue)
-        return np.where(expired[:, None] & self.is_wind, np.nan, self.filled[station, slot])
+        return np.where(expired[:, None] & self.is_judged, np.nan, self.filled[station, slot])
 
     def _slot_of_valid(self, valid: np.ndarray) -> np.ndarray:
         slot = valid - self.start

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,15 +16,24 @@ from windexp.errors import WindexpError
 from windexp.samples.history import History
 from windexp.samples.holdout import AnySplit
 from windexp.samples.inputs import Inputs, Samples
+from windexp.samples.outages import WithOutages
 from windexp.samples.rows import Rows
-from windexp.samples.split import Period
+from windexp.samples.split import Period, ShortRecord
 
 MIN_TARGETS = 100
+TRAINING: tuple[Period, ...] = ("train", "refit")
 # Neighbouring horizons of one issue time nearly repeat each other, so long lists of them are sampled.
 ALL_HORIZONS_UP_TO = 8
 SAMPLED_ROWS = 150_000
 MAX_TRAINING_ROWS = 600_000
-KEPT_SAMPLES = 4
+KEPT_SAMPLES = 5
+MIN_SCHEDULED_TARGETS = 7  # with set issue times, a horizon has as few as one target a day
+
+
+class Scarce(NamedTuple):
+    horizon: int
+    targets: int
+    least: int
 
 
 def usable_hours(history: History) -> np.ndarray:
@@ -34,9 +44,13 @@ def usable_hours(history: History) -> np.ndarray:
 class Dataset:
     def __init__(self, history: History, split: AnySplit) -> None:
         self.history, self.asof, self.split = history, history.asof, split
-        self.target = self.asof.schema.target
+        self.target, self.schedule = self.asof.schema.target, self.asof.schema.schedule
         # Jobs in one process share the samples that were used last, and with them the features.
-        self._kept: dict[tuple[Period, tuple[int, ...]], Samples] = {}
+        self._kept: dict[tuple[Period, tuple[int, ...], bool], Samples] = {}
+
+    @property
+    def is_short(self) -> bool:
+        return isinstance(self.split, ShortRecord)
 
     def cross_validation(self) -> Iterator["Dataset"]:
         """What a job is fitted on: this data set, or one for each fold that takes a turn at validation."""
@@ -56,16 +70,16 @@ class Dataset:
             *(name for name in self.target.companions if observed.get(name, 0) >= 2 * MIN_TARGETS),
         )
 
-    def samples(self, period: Period, horizons: Sequence[int]) -> Samples:
+    def samples(self, period: Period, horizons: Sequence[int], outages: bool = False) -> Samples:
         """Rows with an observed speed and a usable run, ordered by station, issue time and horizon."""
-        key = period, tuple(sorted(horizons))
+        key = period, tuple(sorted(horizons)), outages
         self._kept[key] = self._kept.pop(key) if key in self._kept else self._build(*key)
         self._kept = dict(list(self._kept.items())[-KEPT_SAMPLES:])
         return self._kept[key]
 
-    def _build(self, period: Period, horizons: tuple[int, ...]) -> Samples:
-        rows = self._training_rows(period, horizons) if period in ("train", "refit") else self._rows(period, horizons)
-        inputs = Inputs(self.history, self._usable(period, rows))
+    def _build(self, period: Period, horizons: tuple[int, ...], outages: bool) -> Samples:
+        rows = self._training_rows(period, horizons) if period in TRAINING else self._rows(period, horizons)
+        inputs = (WithOutages if outages else Inputs)(self.history, self._usable(period, rows))
         return Samples(
             inputs, {name: self.asof.truth(name, inputs.rows.station, inputs.rows.valid) for name in self.targets}
         )
@@ -73,6 +87,7 @@ class Dataset:
     def _issues(self, period: Period) -> tuple[np.ndarray, np.ndarray]:
         start, end = self.split.hours(period)
         hours = self.asof.hours[(self.asof.hours >= start) & (self.asof.hours < end)]
+        hours = hours[self.schedule.is_issue(hours)]
         stations = np.flatnonzero(self.split.stations(period, self.asof.stations.index))
         return np.repeat(stations, len(hours)), np.tile(hours, len(stations))
 
@@ -82,7 +97,9 @@ class Dataset:
     def _usable(self, period: Period, rows: Rows) -> Rows:
         observed = ~np.isnan(self.asof.truth(self.target.name, rows.station, rows.valid))
         rows = rows[observed & self.split.holds(period, rows.issue, rows.valid)]
-        if period not in ("validation", "test"):
+        if period in ("validation", "test"):
+            rows = rows[self.schedule.covers(rows)]
+        else:
             # Readings in another unit teach a model nothing, but only the user may take them out of a score.
             rows = rows[~self._rescaled[rows.station, rows.valid - self.asof.start]]
         return rows[Inputs(self.history, rows).has_run]
@@ -102,7 +119,10 @@ class Dataset:
         station, issue = station[with_run], issue[with_run]
         each = len(horizons)
         if each > ALL_HORIZONS_UP_TO:
-            each = int(np.clip(SAMPLED_ROWS // max(len(issue), 1), 3, ALL_HORIZONS_UP_TO))
+            # Fewer issue times need more horizons each to reach every observed hour as often.
+            between_issues = 24 // len(self.schedule.times) if self.schedule.times else 1
+            most = ALL_HORIZONS_UP_TO * between_issues
+            each = min(each, int(np.clip(SAMPLED_ROWS // max(len(issue), 1), 3 * between_issues, most)))
         if len(issue) * each > MAX_TRAINING_ROWS:
             kept = np.sort(random.choice(len(issue), MAX_TRAINING_ROWS // each, replace=False))
             station, issue = station[kept], issue[kept]
@@ -116,22 +136,29 @@ class Dataset:
         start, end = self.split.hours(period)
         return LeftOut.of(self.asof.quality, names[self.split.stations(period, names)], start, end)
 
-    def target_counts(self, period: Period, horizons: Sequence[int]) -> dict[int, int]:
-        return {horizon: len(self._usable(period, self._rows(period, [horizon]))) for horizon in horizons}
+    def scarce_horizon(self, period: Period, horizons: Sequence[int]) -> Scarce | None:
+        """The first with too few targets. It counts them and scores none, so it may look at the test period."""
+        least = MIN_SCHEDULED_TARGETS if self.schedule.times else MIN_TARGETS
+        for horizon in horizons:
+            rows = self._rows(period, [horizon])
+            # The last hour of a day ahead is in it only when the clocks go back.
+            if len(rows) and self.schedule.covers(rows).mean() < 0.1:
+                continue
+            if (count := len(self._usable(period, rows))) < least:
+                return Scarce(horizon, count, least)
+        return None
 
     def require_targets(self, horizons: Sequence[int]) -> None:
-        """Counts targets and scores none, so it may look at the test period."""
         periods: tuple[Period, ...] = ("train", "validation", "calibration", "test")
-        for dataset, period in product(self.cross_validation(), periods):
-            for horizon, count in dataset.target_counts(period, horizons).items():
-                if count < MIN_TARGETS:
-                    left_out = dataset.left_out(period).sentence()
-                    raise WindexpError(
-                        f"The {period} period has {count} targets at +{horizon} h, and needs {MIN_TARGETS} "
-                        f"({self.split.describe()}). A target needs an observation and a run that reaches "
-                        f"{horizon + self.asof.schema.delay_hours:g} h ahead (the horizon plus site.delay_hours). "
-                        f"Change the split's dates or folds, or horizon.hours. {left_out}".strip()
-                    )
+        for dataset, period in product(self.cross_validation(), periods[:1] if self.is_short else periods):
+            if scarce := dataset.scarce_horizon(period, horizons):
+                left_out = dataset.left_out(period).sentence()
+                raise WindexpError(
+                    f"The {period} period has {scarce.targets} targets at +{scarce.horizon} h, and needs "
+                    f"{scarce.least} ({self.split.describe()}). A target needs an observation and a run that reaches "
+                    f"{scarce.horizon + self.asof.schema.delay_hours:g} h ahead (the horizon plus site.delay_hours). "
+                    f"Change the split's dates or folds, or horizon.hours. {left_out}".strip()
+                )
 
 
 def observed_table(samples: Samples) -> pd.DataFrame:
@@ -139,7 +166,7 @@ def observed_table(samples: Samples) -> pd.DataFrame:
     table = samples.inputs.keys()
     for target in WITH_QUANTILES.values():
         if target.name in samples.targets:
-            table[target.observed] = samples.targets[target.name]
+            table[target.observed] = samples.targets[target.name] * samples.inputs.scale
     if "wind_east" in samples.targets:
         table["observed_wind_direction"] = direction_from(*(samples.targets[name] for name in COMPONENTS))
     return table
@@ -148,5 +175,5 @@ def observed_table(samples: Samples) -> pd.DataFrame:
 def drawn_table(samples: Samples, count: int) -> pd.DataFrame:
     """The keys and targets of some samples, in an order that is random and always the same."""
     drawn = np.random.default_rng(0).permutation(len(samples))[:count]
-    keys = samples.inputs.at(samples.inputs.rows[drawn]).keys()
-    return keys.assign(**{name: values[drawn] for name, values in samples.targets.items()})
+    inputs = samples.inputs.at(samples.inputs.rows[drawn])
+    return inputs.keys().assign(**{name: values[drawn] * inputs.scale for name, values in samples.targets.items()})

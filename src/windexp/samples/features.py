@@ -5,7 +5,7 @@ from itertools import permutations
 
 import numpy as np
 
-from windexp.samples.asof import AsOf, mean_of_present
+from windexp.samples.asof import AsOf, Schema, mean_of_present
 from windexp.samples.history import History
 from windexp.samples.relief import Relief, towards
 from windexp.samples.rows import Rows
@@ -27,24 +27,32 @@ GROUPS = (
     "half_day",
     "year",
     "station",
+    "fleet",
     "terrain",
     "elevation",
     "state",
 )
 STATIC = ("latitude", "longitude", "elevation", "height")
-# Ratios start from 1 with the weight of this many m/s of forecast wind, about half a day's worth.
-RATIO_PRIOR = 40.0
+# A ratio starts from its usual value, with the weight of this many hours of typical weather.
+RATIO_PRIOR_HOURS = 10.0
+MAX_FLEET = 30  # stations, up to which each has inputs of its own
 
 
-def _ratio(sums: np.ndarray, prior: np.ndarray | float = 1.0, weight: float = RATIO_PRIOR) -> np.ndarray:
+def _ratio(history: History, sums: np.ndarray, prior: np.ndarray, hours: float = RATIO_PRIOR_HOURS) -> np.ndarray:
+    weight = hours * history.asof.schema.target.typical
     return (sums[:, 0] + weight * prior) / (sums[:, 1] + weight)
+
+
+def _monthly_ratio(history: History, rows: Rows) -> np.ndarray:
+    sums = history.verified[30][rows.station, history.asof.slot(rows.issue)]
+    return _ratio(history, sums, history.usual_ratio[rows.station])
 
 
 def scaled_speeds(history: History, rows: Rows, speeds: np.ndarray) -> np.ndarray:
     """Each weather model's speed times its own observed-to-forecast ratio of the last month: [model, row]."""
     slot = history.asof.slot(rows.issue)
-    overall = _ratio(history.verified[30][rows.station, slot])
-    ratios = np.stack([_ratio(sums[rows.station, slot], overall) for sums in history.verified_by_model])
+    overall = _monthly_ratio(history, rows)
+    ratios = np.stack([_ratio(history, sums[rows.station, slot], overall) for sums in history.verified_by_model])
     return ratios * speeds
 
 
@@ -56,9 +64,10 @@ def observation_features(history: History, rows: Rows) -> Columns:
     for index, variable in enumerate(asof.observed_variables):
         columns[f"observed:{variable}"] = newest[:, index]
         columns[f"observed:{variable}:mean24"] = means[:, index]
-    speed = asof.observed_variables.index("wind_speed")
+    target = asof.schema.target.name
     for lag in SPEED_LAGS:
-        columns[f"observed:wind_speed:lag{lag}"] = asof.observed(rows.station, rows.issue, lag)[:, speed]
+        earlier = asof.observed(rows.station, rows.issue, lag)
+        columns[f"observed:{target}:lag{lag}"] = earlier[:, asof.observed_variables.index(target)]
     columns["observed:missing"] = np.isnan(history.speed[rows.station, slot])
     columns["observed:error"] = history.error[rows.station, slot]
     columns["observed:error:fading"] = _fading(columns["observed:error"], rows.horizon)
@@ -83,7 +92,7 @@ def verified_features(history: History, rows: Rows, speeds: np.ndarray) -> Colum
     """How the raw forecast has compared with the observations lately, overall and at the target's hour of day."""
     asof, columns = history.asof, {}
     slot = asof.slot(rows.issue)
-    monthly = _ratio(history.verified[30][rows.station, slot])
+    monthly = _monthly_ratio(history, rows)
     raw = mean_of_present(speeds)
     summaries = {f"{days}d": sums[rows.station, slot] for days, sums in history.verified.items()}
     to_same_hour = asof.newest_observed_hour(rows.issue) - rows.valid
@@ -93,7 +102,7 @@ def verified_features(history: History, rows: Rows, speeds: np.ndarray) -> Colum
     for name, sums in summaries.items():
         weight = sums[:, 3] + 1
         columns[f"verified:bias:{name}"] = (sums[:, 0] - sums[:, 1]) / weight
-        columns[f"verified:scaled:{name}"] = raw * _ratio(sums, monthly, RATIO_PRIOR / 4)
+        columns[f"verified:scaled:{name}"] = raw * _ratio(history, sums, monthly, RATIO_PRIOR_HOURS / 4)
         columns[f"verified:mean:{name}"] = np.where(sums[:, 3] > 0, sums[:, 0] / weight, np.nan)
     week = summaries["7d"]
     columns["verified:error_size"] = np.where(week[:, 3] > 0, week[:, 2] / (week[:, 3] + 1), np.nan)
@@ -112,6 +121,10 @@ def scaled_features(history: History, rows: Rows, raw_speeds: np.ndarray) -> Col
     return columns
 
 
+def _is_central(asof: AsOf, variable: str) -> bool:
+    return variable.startswith("wind_") or variable == asof.schema.target.first_guess
+
+
 def nwp_features(asof: AsOf, values: np.ndarray, age: np.ndarray, horizon: np.ndarray) -> Columns:
     """The weather models' mean at the target hour, and how each departs from it, so that a missing one is neutral."""
     mean = mean_of_present(values)
@@ -128,7 +141,7 @@ def nwp_features(asof: AsOf, values: np.ndarray, age: np.ndarray, horizon: np.nd
             columns[f"forecast:direction_cos{harmonic}"] = np.cos(harmonic * angle)
     if len(values) > 1:
         for index, variable in enumerate(asof.forecast_variables):
-            if variable.startswith("wind_"):
+            if _is_central(asof, variable):
                 departures = values[..., index] - mean[:, index]
                 columns[f"forecast:{variable}:spread"] = np.sqrt(mean_of_present(departures**2))
                 for model, departure in zip(asof.schema.weather_models, departures, strict=True):
@@ -141,14 +154,15 @@ def context_features(asof: AsOf, mean: Callable[[int, int], np.ndarray]) -> Colu
 
     `mean` gives the weather models' mean with the issue time and the valid time moved by so many hours.
     """
-    now, speed = mean(0, 0), asof.forecast_variables.index("wind_speed")
+    guess = asof.schema.target.first_guess
+    now, column = mean(0, 0), asof.forecast_variables.index(guess)
     around = {shift: mean(0, shift) - now for shift in NEIGHBOUR_HOURS}
     earlier = mean(-24, 0) - now
-    columns = {f"context:wind_speed:{shift:+d}h": values[:, speed] for shift, values in around.items()}
+    columns = {f"context:{guess}:{shift:+d}h": values[:, column] for shift, values in around.items()}
     for index, variable in enumerate(asof.forecast_variables):
         columns[f"context:{variable}:trend"] = around[3][:, index] - around[-3][:, index]
         columns[f"context:{variable}:anomaly"] = around[12][:, index] + around[-12][:, index]
-        if variable.startswith("wind_"):
+        if _is_central(asof, variable):
             columns[f"context:{variable}:yesterday"] = earlier[:, index]
             for hours in (3, 6):
                 columns[f"context:{variable}:peak{hours}"] = around[hours][:, index] + around[-hours][:, index]
@@ -169,8 +183,26 @@ def calendar_features(rows: Rows) -> Columns:
     }
 
 
+def fleet_of(schema: Schema) -> tuple[str, ...]:
+    return schema.stations if 1 < len(schema.stations) <= MAX_FLEET else ()
+
+
 def static_features(asof: AsOf, rows: Rows) -> Columns:
-    return {f"station:{name}": asof.stations[name].to_numpy()[rows.station] for name in STATIC if name in asof.stations}
+    columns = {name: asof.stations[name].to_numpy()[rows.station] for name in STATIC if name in asof.stations}
+    columns |= {f"is:{name}": rows.station == asof.stations.index.get_loc(name) for name in fleet_of(asof.schema)}
+    return {f"station:{name}": values for name, values in columns.items()}
+
+
+def fleet_features(asof: AsOf, rows: Rows) -> Columns:
+    """The raw forecast at each station of the fleet. Together they show where a front is, and how sharp."""
+    if not (fleet := fleet_of(asof.schema)):
+        return {}
+    codes, of_row = np.unique(Rows(np.zeros_like(rows.station), rows.issue, rows.horizon).codes, return_inverse=True)
+    times, columns = Rows.from_codes(codes), {}
+    for name in fleet:
+        station = times.station + asof.stations.index.get_loc(name)
+        columns[f"fleet:{name}"] = mean_of_present(asof.speeds(station, times.issue, times.valid))[of_row]
+    return columns
 
 
 def terrain_features(relief: Relief, channel: str, station: np.ndarray, direction: np.ndarray) -> Columns:

@@ -51,6 +51,11 @@ class History:
         return self.asof.speeds(station, hour, hour).reshape(-1, *self.speed.shape)
 
     @cached_property
+    def usual_ratio(self) -> np.ndarray:
+        """By station: what a verified ratio falls back to when there are few observations."""
+        return np.array([self.asof.schema.usual_ratios.get(name, 1.0) for name in self.asof.stations.index])
+
+    @cached_property
     def error(self) -> np.ndarray:
         """Observed minus mean forecast speed: [station, hour]."""
         return self.speed - mean_of_present(self.forecast_speeds)
@@ -87,7 +92,7 @@ class History:
     def daily_means(self) -> np.ndarray:
         """The mean of each observed variable over the last 24 hours: [station, hour, variable]."""
         asof, means = self.asof, np.empty(self.asof.grid.shape, np.float32)
-        for variables, lifetime in ((asof.is_wind, asof.lifetime), (~asof.is_wind, np.full(asof.expiry.shape, 24))):
+        for variables, lifetime in ((asof.is_judged, asof.lifetime), (~asof.is_judged, np.full(asof.expiry.shape, 24))):
             values = asof.grid[..., variables]
             count = fading_sum((~np.isnan(values)).astype(float), np.inf, 24, lifetime)
             total = fading_sum(np.nan_to_num(values), np.inf, 24, lifetime)
@@ -103,6 +108,6 @@ class History:
 
     def without_wind(self, channels: np.ndarray) -> np.ndarray:
         """Rows of `channels` as they would be had the wind not been observed."""
-        is_wind = np.append(self.asof.is_wind, True)
-        absent = np.repeat(np.array([np.nan, 1], np.float32), len(is_wind))
-        return np.where(np.tile(is_wind, 2), absent, channels)
+        is_judged = np.append(self.asof.is_judged, True)
+        absent = np.repeat(np.array([np.nan, 1], np.float32), len(is_judged))
+        return np.where(np.tile(is_judged, 2), absent, channels)

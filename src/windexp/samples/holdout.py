@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 from windexp.data.hours import hour_of
 from windexp.data.places import POSITION, named
 from windexp.errors import WindexpError
-from windexp.samples.split import Period, Periods, Split, SplitBy, UtcTime
+from windexp.samples.split import Period, Periods, ShortRecord, Split, SplitBy, UtcTime
 
 MIN_FOLDS, DEFAULT_FOLDS, MAX_FOLDS = 3, 5, 20
 
@@ -18,7 +18,6 @@ MIN_FOLDS, DEFAULT_FOLDS, MAX_FOLDS = 3, 5, 20
 class StationSplit(BaseModel, Periods, frozen=True):
     by: ClassVar[SplitBy] = "station"
     reads_observations: ClassVar[bool] = False
-    unseen_by_refit: ClassVar[tuple[Period, ...]] = ("test",)
 
     folds: dict[str, int]
     test_fold: int
@@ -35,11 +34,6 @@ class StationSplit(BaseModel, Periods, frozen=True):
     @property
     def test_end(self) -> datetime:
         return self.dates.test_end if self.dates else self.end
-
-    @property
-    def predicted_periods(self) -> tuple[Period, ...]:
-        """The refit sees every station but the test's, so the bands are calibrated on the folds' predictions."""
-        return ("validation", "calibration") if self.dates else ("validation",)
 
     def hours(self, period: Period) -> tuple[int, int]:
         return self.dates.hours(period) if self.dates else (hour_of(self.start), hour_of(self.end))
@@ -63,7 +57,7 @@ class StationSplit(BaseModel, Periods, frozen=True):
         )
 
 
-AnySplit = Split | StationSplit
+AnySplit = Split | StationSplit | ShortRecord
 
 
 def read_split(stored: dict[str, Any]) -> AnySplit:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from windexp.data.hours import to_times
 from windexp.data.quality import assessment
-from windexp.data.targets import Target
+from windexp.data.targets import CAPACITY, Target
 from windexp.data.wind import COMPONENTS, direction_from
 from windexp.errors import WindexpError
 from windexp.samples import features
@@ -24,6 +24,7 @@ SEQUENCE_HOURS = 72
 PIECE_ROWS = 60_000
 # Groups of inputs, as explanations name them. Those of the NWP values and the terrain come from the data.
 OBSERVATIONS, ERRORS, TIME, POSITION = "recent observations", "recent errors", "time of day and year", "position"
+FLEET = "forecasts at the other stations"
 
 
 def feature_history_hours(schema: Schema) -> int:
@@ -82,6 +83,16 @@ class Inputs:
     def target(self) -> Target:
         return self._asof.schema.target
 
+    @property
+    def stations(self) -> tuple[str, ...]:
+        """Those that a model may tell apart: none, if it is for stations that it has not seen."""
+        return self._asof.schema.stations
+
+    @property
+    def scale(self) -> np.ndarray:
+        """From each row's target to the user's unit: the capacity for power, which is a share here, or else 1."""
+        return self._asof.scale[self.rows_for(CAPACITY).station]
+
     def at(self, rows: Rows) -> "Inputs":
         return Inputs(self._history, rows)
 
@@ -108,7 +119,8 @@ class Inputs:
     def _observing_rows(self) -> Rows:
         if not self._asof.schema.reads_observations:
             raise WindexpError(
-                "This model or strategy reads a station's own observations, which split=stations withholds. "
+                "This model or strategy reads a station's own observations, which split=stations and "
+                "site.live_observations=false withhold. "
                 "Use ridge, lightgbm, mlp or terrain, with a strategy that is not recursive."
             )
         return self.rows_for(OBSERVATIONS)
@@ -130,6 +142,7 @@ class Inputs:
         return _compact(
             features.nwp_features(self._asof, *self.nwp_values(), self.rows.horizon),
             features.context_features(self._asof, lambda *shifts: mean_of_present(self.nwp_values(*shifts)[0])),
+            features.fleet_features(self._asof, self.rows_for(FLEET)),
             features.calendar_features(self.rows_for(TIME)),
         )
 
@@ -168,7 +181,7 @@ class Inputs:
 
     @cached_property
     def speeds(self) -> np.ndarray:
-        """Each weather model's wind speed: [model, row]."""
+        """Each weather model's wind speed or, where that is the target, power: [model, row]."""
         return self._speeds()
 
     @property

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from windexp.samples.asof import HOUR_SPAN
 from windexp.samples.horizons import MAX_HORIZON
+
+HOUR_SPAN = 1 << 22  # more than any hour since 1970, so that station and hours pack into one sortable integer
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Rows:
     horizon: np.ndarray
 
     @classmethod
-    def product(cls, station: np.ndarray, issue: np.ndarray, horizons: Sequence[int]) -> "Rows":
+    def product(cls, station: np.ndarray, issue: np.ndarray, horizons: Sequence[int] | np.ndarray) -> "Rows":
         """Every horizon for each (station, issue hour) pair."""
         count = len(horizons)
         return cls(np.repeat(station, count), np.repeat(issue, count), np.tile(np.array(horizons, int), len(issue)))

@@ -20,6 +20,7 @@ UtcTime = Annotated[
 ]
 
 MIN_DAYS = 60
+MIN_UNSCORED_DAYS = 14
 MIN_PERIOD_DAYS = 10
 # The share of the record, and the most days, of each period that a derived split sets aside.
 DERIVED = {"test": (0.15, 365), "calibration": (0.10, 90), "validation": (0.20, 365)}
@@ -35,16 +36,15 @@ class HeldOut(BaseModel):
 
 
 class Periods(ABC):
-    """The role of every station and hour. `refit` is training and validation as one period."""
+    """The role of every station and hour. `refit` is all that comes before the test, as one period."""
 
     by: ClassVar[SplitBy]
     reads_observations: ClassVar[bool]  # whether a model may take a station's observations as inputs
-    unseen_by_refit: ClassVar[tuple[Period, ...]]  # the periods that the refitted model can be run on fairly
 
     @property
-    def predicted_periods(self) -> tuple[Period, ...]:
-        """The periods whose predictions a training run keeps."""
-        return ("validation",)
+    def has_calibration_period(self) -> bool:
+        """Without one, the bands are calibrated on the validation errors alone."""
+        return self.hours("calibration") != self.hours("validation")
 
     def held_out(self, period: Period, stations: Sequence[str]) -> HeldOut:
         start, end = to_times(np.array(self.hours(period))).strftime("%Y-%m-%dT%H:%M:%SZ")
@@ -74,7 +74,6 @@ class Split(BaseModel, Periods, frozen=True):
 
     by: ClassVar[SplitBy] = "time"
     reads_observations: ClassVar[bool] = True
-    unseen_by_refit: ClassVar[tuple[Period, ...]] = ("calibration", "test")
 
     validation_start: UtcTime
     calibration_start: UtcTime
@@ -97,7 +96,7 @@ class Split(BaseModel, Periods, frozen=True):
             "validation": (validation, calibration),
             "calibration": (calibration, test),
             "test": (test, end),
-            "refit": (0, calibration),
+            "refit": (0, test),
         }[period]
 
     def stations(self, period: Period, names: pd.Index) -> np.ndarray:
@@ -129,11 +128,39 @@ class Split(BaseModel, Periods, frozen=True):
         if len(days) < MIN_DAYS:
             raise WindexpError(
                 f"Only {len(days)} days have both observations and usable forecasts, and a split needs {MIN_DAYS}. "
-                "Add data, check site.delay_hours, set the periods yourself with split=dates, or hold out whole "
-                "stations with split=stations."
+                f"With {MIN_UNSCORED_DAYS}, `windexp study` registers an unscored model. Add data, check "
+                "site.delay_hours, set the periods yourself with split=dates, or hold out whole stations with "
+                "split=stations."
             )
         lengths = np.cumsum(
             [np.clip(round(share * len(days)), MIN_PERIOD_DAYS, most) for share, most in DERIVED.values()]
         )
         test, calibration, validation, end = to_times(24 * np.append(days[-lengths], days[-1] + 1)).to_pydatetime()
         return cls(validation_start=validation, calibration_start=calibration, test_start=test, test_end=end)
+
+
+class ShortRecord(BaseModel, Periods, frozen=True):
+    """Too few days to hold any out. All of them serve an unscored model, and there is no test."""
+
+    by: ClassVar[SplitBy] = "time"
+    reads_observations: ClassVar[bool] = True
+
+    days: int
+    test_start: UtcTime  # the end of the record
+
+    @property
+    def test_end(self) -> datetime:
+        return self.test_start
+
+    def hours(self, period: Period) -> tuple[int, int]:
+        end = hour_of(self.test_start)
+        return end if period == "test" else 0, end
+
+    def stations(self, period: Period, names: pd.Index) -> np.ndarray:
+        return np.full(len(names), period != "test")
+
+    def cross_validation(self) -> list["ShortRecord"]:
+        return [self]
+
+    def describe(self) -> str:
+        return f"{self.days} days of data, too few to hold any out"

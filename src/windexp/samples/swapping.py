@@ -4,18 +4,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from windexp.samples.features import fleet_of
 from windexp.samples.history import History
-from windexp.samples.inputs import ERRORS, OBSERVATIONS, POSITION, TIME, Inputs
+from windexp.samples.inputs import ERRORS, FLEET, OBSERVATIONS, POSITION, TIME, Inputs
 from windexp.samples.rows import Rows
 
 
 def forecast_groups(history: History) -> list[list[str]]:
     """The group of each value of the NWP values: [model][variable]. `temperature_925hpa` goes with `temperature`."""
-    variables = history.asof.forecast_variables
+    variables, guess = history.asof.forecast_variables, history.asof.schema.target.first_guess
 
     def group(model: str, variable: str) -> str:
         root = min((other for other in variables if f"{variable}_".startswith(f"{other}_")), key=len)
-        return f"{model} wind" if variable.startswith("wind_") else f"forecast {root.replace('_', ' ')}"
+        return (
+            f"{model} wind"
+            if variable.startswith("wind_") or variable == guess
+            else f"forecast {root.replace('_', ' ')}"
+        )
 
     return [[group(model, variable) for variable in variables] for model in history.asof.schema.weather_models]
 
@@ -28,7 +33,7 @@ def input_groups(history: History) -> list[str]:
     groups += [OBSERVATIONS, ERRORS, TIME] if asof.schema.reads_observations else [TIME]
     if len(asof.stations) > 1:
         groups += [POSITION, *(asof.relief.channels if asof.relief else ())]
-    return groups
+    return [*groups, FLEET] if fleet_of(asof.schema) else groups
 
 
 @dataclass(frozen=True)

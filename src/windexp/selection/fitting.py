@@ -1,6 +1,6 @@
 """Fitting one job on a data set."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import median_high
 
@@ -11,6 +11,8 @@ from windexp.errors import WindexpError
 from windexp.models.base import CurvePoint, Forecaster, Training
 from windexp.progress import progress
 from windexp.samples.dataset import Dataset
+from windexp.samples.horizons import curve_anchors
+from windexp.samples.inputs import Inputs, Samples
 from windexp.selection.jobs import Job
 from windexp.serving.predictions import KEYS, predictions_table
 
@@ -27,20 +29,21 @@ class Fit:
     inputs: dict[str, list[str]]
     curve: list[CurvePoint]
     validation: pd.DataFrame
+    calibration: pd.DataFrame  # of the calibration period, at the horizons at which the bands are calibrated
     reconstruction: np.ndarray | None = None
 
 
 def fit_job(dataset: Dataset, job: Job, watch: Watcher | None = None) -> Fit:
     """Fit on the training data and predict the held-out data, for each fold of the cross-validation."""
-    trainings, tables = [], []
+    trainings, validations, calibrations = [], [], []
     for number, fold in enumerate(dataset.cross_validation(), 1):
         name = job.name if fold is dataset else f"{job.name}, fold {number}"
         forecaster, training = _fit_fold(fold, job, name, watch if number == 1 else None)
         trainings.append(training)
-        for period in dataset.split.predicted_periods:
-            pieces = fold.samples(period, job.horizon.hours).inputs.pieces()
-            tables += [predictions_table(piece.keys(), forecaster.predict(piece)) for piece in pieces]
-    validation, first = pd.concat(tables, ignore_index=True), trainings[0]
+        validations += _predictions(forecaster, fold.samples("validation", job.horizon.hours).inputs)
+        if dataset.split.has_calibration_period:
+            calibrations += _predictions(forecaster, calibration_samples(fold, job.horizon.hours).inputs)
+    validation, first = pd.concat(validations, ignore_index=True), trainings[0]
     if not all(np.isfinite(validation[column]).all() for column in validation.columns.drop(KEYS)):
         raise WindexpError("The model gave missing or infinite predictions. Check its settings.")
     iterations = {part: median_high(training.iterations[part] for training in trainings) for part in first.iterations}
@@ -48,7 +51,19 @@ def fit_job(dataset: Dataset, job: Job, watch: Watcher | None = None) -> Fit:
         part: list(dict.fromkeys(name for training in trainings for name in training.inputs[part]))
         for part in first.inputs
     }
-    return Fit(iterations, inputs, first.curve, validation, first.reconstruction)
+    calibration = pd.concat(calibrations or [validation.head(0)], ignore_index=True)
+    return Fit(iterations, inputs, first.curve, validation, calibration, first.reconstruction)
+
+
+def _predictions(forecaster: Forecaster, inputs: Inputs) -> list[pd.DataFrame]:
+    return [predictions_table(piece, forecaster.predict(piece)) for piece in inputs.pieces()]
+
+
+def calibration_samples(dataset: Dataset, scored: Sequence[int]) -> Samples:
+    """A model forecasts every hour up to the last scored one, so its bands are calibrated along that whole curve."""
+    if dataset.schedule.times:
+        return dataset.samples("calibration", range(1, scored[-1] + 1))
+    return dataset.samples("calibration", curve_anchors(scored))
 
 
 def _fit_fold(dataset: Dataset, job: Job, name: str, watch: Watcher | None) -> tuple[Forecaster, Training]:
@@ -64,14 +79,14 @@ def _fit_fold(dataset: Dataset, job: Job, name: str, watch: Watcher | None) -> t
     stopping = dataset.samples("validation", [h for h in job.horizon.hours if h in trained_on] or trained_on)
     rows = stopping.inputs.rows
     stopping = stopping.subset((rows.issue // 24 + rows.station) % (len(rows) // MAX_STOPPING_ROWS + 1) == 0)
-    forecaster.fit(dataset.samples("train", trained_on), stopping, training)
+    forecaster.fit(dataset.samples("train", trained_on, forecaster.learns_outages), stopping, training)
     return forecaster, training
 
 
 def refit_job(dataset: Dataset, job: Job, fit: Fit) -> Forecaster:
-    """Fit on training and validation together, with the inputs, epochs and tree counts that were validated."""
+    """Fit on all that comes before the test, with the inputs, epochs and tree counts that were validated."""
     progress(f"Refitting {job.name}")
     forecaster = job.build()
-    samples = dataset.samples("refit", forecaster.training_horizons(job.horizon))
+    samples = dataset.samples("refit", forecaster.training_horizons(job.horizon), forecaster.learns_outages)
     forecaster.fit(samples, None, Training(dict(fit.iterations), dict(fit.inputs)))
     return forecaster

@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from windexp.models.methods import BLEND, SELECTED
+from windexp.samples.split import SplitBy
 from windexp.selection.fitting import Fit
 from windexp.selection.jobs import Job, Role
 from windexp.selection.record import RankingRow
 from windexp.serving.predictions import KEYS, averaged
-from windexp.settings import SelectionSettings
+from windexp.settings import Metric, SelectionSettings
 from windexp.verification.scores import losses
+from windexp.verification.uncertainty import gain_on
 
 BLEND_SIZES = (2, 3)
 LEAST_HOURS_TO_CHANGE = 4  # a change of model needs some hours to fade over, or it shows as a ramp
@@ -34,6 +36,11 @@ class Candidate:
     @cached_property
     def validation(self) -> pd.DataFrame:
         return averaged([fit.validation for _, fit in self.fits])
+
+    @cached_property
+    def held_out(self) -> pd.DataFrame:
+        """Its forecasts of validation and calibration, by models that had seen neither."""
+        return pd.concat([self.validation, averaged([fit.calibration for _, fit in self.fits])], ignore_index=True)
 
 
 @dataclass
@@ -60,36 +67,26 @@ class Entry:
         return " + ".join(sorted(member.label for member in self.members))
 
     @cached_property
+    def losses(self) -> pd.DataFrame:
+        return losses(self.validation)
+
+    @cached_property
     def scores(self) -> dict[str, float]:
-        means = losses(self.validation).mean()
+        means = self.losses.mean()
         return {"mae": means.mae, "rmse": means.rmse**0.5, "bias": means.bias, "crps": means.crps}
 
 
 @dataclass
 class Ranking:
     entries: dict[int, list[Entry]]  # by horizon, best first
-    metric: str
+    metric: Metric
+    methods: dict[str, dict[int, Entry]]  # the winner, which is never a control, and the best of each family
 
-    @cached_property
-    def methods(self) -> dict[str, dict[int, Entry]]:
-        """The winner, which is never a control, and the best of each family."""
-        methods: dict[str, dict[int, Entry]] = {SELECTED: {}}
-        horizons = np.array(sorted(self.entries))
-        for neighbours in np.split(horizons, np.flatnonzero(np.diff(horizons) >= LEAST_HOURS_TO_CHANGE) + 1):
-            methods[SELECTED] |= self._winners(neighbours.tolist())
-        for horizon, entries in self.entries.items():
-            for entry in entries:
-                methods.setdefault(entry.family, {}).setdefault(horizon, entry)
-        return methods
-
-    def _winners(self, horizons: list[int]) -> dict[int, Entry]:
-        """The same for all of them, by its mean score, if any candidate was scored at all."""
-        by_label = {h: {e.label: e for e in self.entries[h] if e.role != "control"} for h in horizons}
-        shared = [label for label in by_label[horizons[0]] if all(label in entries for entries in by_label.values())]
-        best = min(
-            shared, key=lambda label: sum(by_label[h][label].scores[self.metric] for h in horizons), default=None
-        )
-        return {horizon: entries[best or next(iter(entries))] for horizon, entries in by_label.items()}
+    @property
+    def candidates(self) -> list[Candidate]:
+        """Those that any of the methods needs."""
+        entries = (entry for by_horizon in self.methods.values() for entry in by_horizon.values())
+        return list({candidate.key: candidate for entry in entries for candidate in entry.members}.values())
 
     def rows(self) -> list[RankingRow]:
         return [
@@ -132,23 +129,96 @@ def _label(job: Job, jobs: list[Job]) -> str:
     return job.model.name + (f" ({', '.join(differing)})" if differing else "")
 
 
-def rank(candidates: Sequence[Candidate], observed: pd.DataFrame, settings: SelectionSettings) -> Ranking:
-    def merit(entry: Entry) -> tuple[float, int]:
-        return entry.scores[settings.metric], len(entry.members)
+def rank(
+    candidates: Sequence[Candidate], observed: pd.DataFrame, settings: SelectionSettings, split_by: SplitBy = "time"
+) -> Ranking:
+    by_horizon = {int(horizon): targets for horizon, targets in observed.groupby("horizon")}
+    horizons, predicted = (
+        np.array(list(by_horizon)),
+        {c.key: dict(list(c.validation.groupby("horizon"))) for c in candidates},
+    )
+    ranking: dict[int, list[Entry]] = {}
+    methods: dict[str, dict[int, Entry]] = {SELECTED: {}}
+    for neighbours in np.split(horizons, np.flatnonzero(np.diff(horizons) >= LEAST_HOURS_TO_CHANGE) + 1):
+        singles = {
+            horizon: [
+                Entry([c], by_horizon[horizon].merge(predicted[c.key][horizon], on=KEYS))
+                for c in candidates
+                if horizon in c.job.horizon.hours
+            ]
+            for horizon in neighbours.tolist()
+        }
+        contest = Contest(singles, settings.metric, split_by)
+        if settings.blends:
+            contest.add_blends()
+        ranking |= contest.ranked()
+        methods[SELECTED] |= contest.winners()
+        for family, entries in contest.best_of_families().items():
+            methods.setdefault(family, {}).update(entries)
+    return Ranking(ranking, settings.metric, methods)
 
-    ranking = {}
-    for horizon, targets in observed.groupby("horizon"):
-        scored = (candidate for candidate in candidates if horizon in candidate.job.horizon.hours)
-        entries = sorted((Entry([c], targets.merge(c.validation, on=KEYS)) for c in scored), key=merit)
-        ranking[int(horizon)] = sorted(entries + (_blends(entries) if settings.blends else []), key=merit)
-    return Ranking(ranking, settings.metric)
 
+class Contest:
+    """Among neighbouring horizons, which share their winner if any candidate was scored at all of them."""
 
-def _blends(entries: list[Entry]) -> list[Entry]:
-    """The best of two and of three model classes, equally weighted: there is no weight to overfit."""
-    best: dict[str, Entry] = {}
-    for entry in entries:
-        if entry.role != "control":
-            best.setdefault(entry.members[0].job.model.class_path, entry)
-    groups = [list(best.values())[:size] for size in BLEND_SIZES if size <= len(best)]
-    return [Entry([e.members[0] for e in group], averaged([e.validation for e in group])) for group in groups]
+    def __init__(self, entries: dict[int, list[Entry]], metric: Metric, split_by: SplitBy) -> None:
+        self.entries, self.metric, self.split_by = entries, metric, split_by
+        self.default: str | None = None  # the label of the blend that wins unless it is clearly beaten
+
+    def _merit(self, entries: Sequence[Entry]) -> tuple[float, int]:
+        return sum(entry.scores[self.metric] for entry in entries), len(entries[0].members)
+
+    def _shared(self) -> list[list[Entry]]:
+        """The entries by horizon of each candidate or blend that has them all, best first."""
+        by_label: dict[str, list[Entry]] = {}
+        for entries in self.entries.values():
+            for entry in entries:
+                by_label.setdefault(entry.label, []).append(entry)
+        return sorted((one for one in by_label.values() if len(one) == len(self.entries)), key=self._merit)
+
+    def add_blends(self) -> None:
+        """The best of two and of three model classes, equally weighted: there is no weight to overfit."""
+        best: dict[str, list[Entry]] = {}
+        for entries in self._shared():
+            if entries[0].role != "control":
+                best.setdefault(entries[0].members[0].job.model.class_path, entries)
+        learned = [entries for entries in best.values() if entries[0].role == "candidate"]
+        groups = [list(best.values())[:size] for size in BLEND_SIZES if size <= len(best)]
+        blends = {}
+        for group in (*groups, *(learned[:size] for size in BLEND_SIZES if size <= len(learned))):
+            blend = [
+                Entry([entry.members[0] for entry in parts], averaged([entry.validation for entry in parts]))
+                for parts in zip(*group, strict=True)
+            ]
+            blends[blend[0].label] = blend
+        for blend in blends.values():
+            for horizon, entry in zip(self.entries, blend, strict=True):
+                self.entries[horizon].append(entry)
+        of_learned = [b for b in blends.values() if all(m.job.model.role == "candidate" for m in b[0].members)]
+        self.default = min(of_learned, key=self._merit)[0].label if of_learned else None
+
+    def ranked(self) -> dict[int, list[Entry]]:
+        return {h: sorted(entries, key=lambda entry: self._merit([entry])) for h, entries in self.entries.items()}
+
+    def winners(self) -> dict[int, Entry]:
+        """A near tie on validation says little about the next months, in which a blend is rarely far from the best."""
+        shared = [entries for entries in self._shared() if entries[0].role != "control"]
+        if not shared:
+            return {h: next(e for e in entries if e.role != "control") for h, entries in self.ranked().items()}
+        default = next((entries for entries in shared if entries[0].label == self.default), shared[0])
+        winner = next(entries for entries in shared if entries is default or self._clearly_beats(entries, default))
+        return dict(zip(self.entries, winner, strict=True))
+
+    def _clearly_beats(self, challenger: list[Entry], default: list[Entry]) -> bool:
+        targets = pd.concat([entry.validation[["station", "valid_time"]] for entry in default])
+        loss, reference = (np.concatenate([e.losses[self.metric] for e in side]) for side in (challenger, default))
+        return gain_on(targets, loss, reference, self.split_by).low > 0
+
+    def best_of_families(self) -> dict[str, dict[int, Entry]]:
+        best: dict[str, dict[int, Entry]] = {}
+        for entries in self._shared():
+            best.setdefault(entries[0].family, dict(zip(self.entries, entries, strict=True)))
+        for horizon, entries in self.ranked().items():
+            for entry in entries:
+                best.setdefault(entry.family, {}).setdefault(horizon, entry)
+        return best

@@ -5,10 +5,13 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from windexp.data.quality.left_out import LeftOut
+from windexp.data.targets import WIND_SPEED
+from windexp.data.turbine import TurbineCurve
 from windexp.samples.horizons import Horizons
+from windexp.samples.schedule import Schedule
 from windexp.samples.split import HeldOut
 from windexp.selection.jobs import Role, digest
-from windexp.settings import CalibrationSettings, Metric, Question
+from windexp.settings import CalibrationSettings, IssueSettings, Metric, Presentation, Question
 
 # These say how the choice came about or is reported. Two selections that differ only in them are the same.
 NOT_IN_HASH: dict[str, Any] = {
@@ -59,6 +62,11 @@ class SelectionRecord(BaseModel):
     local_timezone: str | None = None
     delay_hours: float
     observation_delay_hours: float
+    live_observations: bool = True
+    schedule: Schedule = Schedule()
+    unit: str = WIND_SPEED.unit  # of the target
+    turbine_curve: TurbineCurve | None = None
+    unscored: bool = False  # for a record that was too short to hold any of it out
     code: str
     metric: Metric
     calibration: CalibrationSettings
@@ -76,6 +84,21 @@ class SelectionRecord(BaseModel):
     left_out_of_validation: LeftOut = LeftOut()
     left_out_in_reading: list[str] = []
     history_hours: int | None = None
+
+    @property
+    def target(self) -> str:
+        return self.targets[0]
+
+    @property
+    def issue(self) -> IssueSettings:
+        return IssueSettings(times=self.schedule.times, timezone=self.schedule.timezone)
+
+    def shown_unit(self, units: str) -> str:
+        """The user's `units` are those of wind. Power stays in its own."""
+        return units if self.target == WIND_SPEED.name else self.unit
+
+    def presented(self, presentation: Presentation) -> Presentation:
+        return presentation.model_copy(update={"units": self.shown_unit(presentation.units)})
 
     def with_hash(self) -> "SelectionRecord":
         return self.model_copy(update={"hash": digest(self.model_dump(mode="json", exclude=NOT_IN_HASH))})

@@ -1,25 +1,26 @@
-"""From a ranking to a predictor: the comparison set, refitted through validation and calibrated."""
+"""From a ranking to a predictor: the comparison set, refitted on all before the test, and calibrated."""
 
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from windexp.data.targets import WITH_QUANTILES
+from windexp.data.turbine import TurbineCurve
 from windexp.models.base import Forecaster
 from windexp.models.methods import RAW, SELECTED
 from windexp.models.quantiles import quantile_columns
 from windexp.progress import progress
-from windexp.samples.dataset import Dataset, observed_table
+from windexp.samples.dataset import Dataset
+from windexp.samples.horizons import curve_anchors
 from windexp.selection.fitting import refit_job
 from windexp.selection.ranking import Candidate, Entry, Ranking
-from windexp.serving.calibration import LEARNED_MEDIAN_SHARE, Calibration, fixed_shifts, misses
-from windexp.serving.predictions import KEYS, averaged, predictions_table
-from windexp.serving.predictor import Members, Predictor, Recipe
+from windexp.serving.calibration import LEARNED_MEDIAN_SHARE, Calibration, HeldOutErrors, Shifts
+from windexp.serving.predictions import KEYS, averaged
+from windexp.serving.predictor import Predictor, Recipe
 from windexp.settings import CalibrationSettings
 
-# Errors change fastest over the first hours, so the hourly curve is calibrated more densely there.
-CURVE_ANCHORS = (1, 3, 6, 12, 24, 48, 72)
 LEAST_FADE_HOURS = 5
 
 Shares = dict[int, dict[int, float]]  # by horizon: the share of each recipe, by its position
@@ -31,36 +32,31 @@ def refit_and_calibrate(
     settings: CalibrationSettings,
     simulated: bool,
     local_timezone: str | None = None,
+    turbine_curve: TurbineCurve | None = None,
 ) -> Predictor:
     entries = {entry.key: entry for by_horizon in ranking.methods.values() for entry in by_horizon.values()}
-    candidates = {candidate.key: candidate for entry in entries.values() for candidate in entry.members}
-    refitted = {key: _refit(dataset, candidate) for key, candidate in candidates.items()}
+    refitted = {candidate.key: _refit(dataset, candidate) for candidate in ranking.candidates}
     forecasters = {name: forecaster for seeds in refitted.values() for name, forecaster in seeds.items()}
     shares = _shares_by_method(ranking, list(entries))
 
     progress("Calibrating")
-    members, recipes = Members(forecasters, dataset.history), []
-    for position, entry in enumerate(entries.values()):
-        weights = {name: 1 / len(entry.key) / len(refitted[key]) for key in entry.key for name in refitted[key]}
-        served = {
-            hour
-            for by_horizon in shares.values()
-            for hour, recipes_used in by_horizon.items()
-            if position in recipes_used
-        }
-        held_out, anchors = _held_out_forecasts(dataset, ranking, entry, members, weights, sorted(served))
-        is_baseline = all(candidate.job.model.role == "baseline" for candidate in entry.members)
-        median_share = 0 if is_baseline else LEARNED_MEDIAN_SHARE
-        calibration = Calibration(horizons=anchors, median_share=median_share, shifts=_shifts(held_out, anchors))
-        recipes.append(Recipe(weights=weights, calibration=calibration))
+    recipes = [
+        Recipe(
+            weights={name: 1 / len(entry.key) / len(refitted[key]) for key in entry.key for name in refitted[key]},
+            calibration=_calibration(dataset, entry),
+        )
+        for entry in entries.values()
+    ]
+    is_adaptive = settings.adaptive and dataset.asof.schema.reads_observations
     return Predictor(
         simulated=simulated,
         tables=dataset.asof.schema,
         stations=dataset.asof.stations.reset_index().to_dict("records"),
         scored_horizons=list(ranking.entries),
         local_timezone=local_timezone,
+        turbine_curve=turbine_curve,
         fitted_until=dataset.split.hours("refit")[1],
-        calibration=settings.model_copy(update={"adaptive": settings.adaptive and dataset.split.reads_observations}),
+        calibration=settings.model_copy(update={"adaptive": is_adaptive}),
         members={name: forecaster.save() for name, forecaster in forecasters.items()},
         recipes=recipes,
         methods=shares,
@@ -103,26 +99,21 @@ def hourly_shares(recipe_at: dict[int, int]) -> Shares:
     return shares
 
 
-def _held_out_forecasts(
-    dataset: Dataset, ranking: Ranking, entry: Entry, members: Members, weights: dict[str, float], served: list[int]
-) -> tuple[pd.DataFrame, list[int]]:
-    """Forecasts of the calibration period by models that have not seen it, with observations; and their horizons."""
-    if "calibration" in dataset.split.unseen_by_refit:
-        anchors = [hour for hour in served if hour in ranking.entries or hour in CURVE_ANCHORS] or served[:1]
-        samples = dataset.samples("calibration", anchors)
-        observed = observed_table(samples)
-        if not len(samples):
-            return observed, anchors
-        return predictions_table(observed, members.blend(weights, samples.inputs.rows)), anchors
-    anchors = sorted(set(ranking.entries).intersection(*(member.job.horizon.hours for member in entry.members)))
-    observed = observed_table(dataset.samples("calibration", anchors))
-    return averaged([observed.merge(member.validation, on=KEYS) for member in entry.members]), anchors
-
-
-def _shifts(held_out: pd.DataFrame, horizons: list[int]) -> dict[str, np.ndarray]:
+def _calibration(dataset: Dataset, entry: Entry) -> Calibration:
+    """From the errors of the models that were validated. Those of the refit would be training errors."""
+    keys = reduce(pd.merge, [member.held_out[KEYS] for member in entry.members])
+    table = averaged([keys.merge(member.held_out) for member in entry.members])
+    rows = dataset.asof.rows_of(table)
+    scored = sorted(set.intersection(*(set(member.job.horizon.hours) for member in entry.members)))
+    known = set(rows.horizon.tolist())
+    horizons = [hour for hour in curve_anchors(scored) if hour in known] or scored[:1]
+    is_baseline = all(member.job.model.role == "baseline" for member in entry.members)
+    repeats = len(rows) / len(np.unique(rows.issue_codes + rows.horizon))
     shifts = {}
-    for target in (target for target in WITH_QUANTILES.values() if target.observed in held_out):
-        quantiles = held_out.reindex(columns=quantile_columns(target.name)).to_numpy(float)
-        missed = misses(quantiles, held_out[target.observed].to_numpy(), target)
-        shifts[target.name] = np.stack([fixed_shifts(missed[held_out.horizon == h]) for h in horizons])
-    return shifts
+    for target in (WITH_QUANTILES[name] for name in dataset.targets if name in WITH_QUANTILES):
+        quantiles = table[quantile_columns(target.name)].to_numpy() / dataset.asof.scale[rows.station, None]
+        errors = HeldOutErrors(
+            quantiles, dataset.asof.truth(target.name, rows.station, rows.valid), rows.horizon, repeats
+        )
+        shifts[target.name] = Shifts.fitted(errors, horizons, target, is_refitted=not is_baseline)
+    return Calibration(horizons=horizons, median_share=0 if is_baseline else LEARNED_MEDIAN_SHARE, shifts=shifts)

@@ -1,9 +1,11 @@
 """Calibration of the bands. A baseline's median never moves, so the raw forecast stays the raw forecast.
 
 Each quantile is shifted by a multiple of the forecast's own 80% width. The multiple is the one that would have given
-that quantile its nominal level: over the calibration period at first, then more and more over the recent errors that
-were verified by the issue time.
+that quantile its nominal level. One part of it depends on the horizon: it comes from held-out errors at first, then
+more and more from the recent errors that were verified by the issue time. The other depends on the forecast's strength.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,67 +14,108 @@ from pydantic import BaseModel
 from windexp.data.targets import Target
 from windexp.models.base import Array
 from windexp.models.quantiles import LEVELS, LOWER, MEDIAN, UPPER, uncrossed
+from windexp.models.shapes import Shapes, quantiles_of, shrunk
+from windexp.samples.horizons import nearest
 
-# The calibration period counts as this many recent errors; for more in the tails, which a window shows poorly.
-PRIOR_ERRORS = 10 / (LEVELS * (1 - LEVELS))
 # A recent bias is half noise: in backtests, half of the shift did better than all of it or none.
 LEARNED_MEDIAN_SHARE = 0.5
 # What the median does not take is also withheld, fading, inside the 80% band, which keeps the shape smooth.
 NEAR_MEDIAN = np.clip(1 - np.abs(LEVELS - 0.5) / 0.4, 0, 1)
+STRONGEST = 0.99  # the share of held-out forecasts that the strongest known one lies above
+KEEP, KEEP_STRENGTH = 0.0, 0.0
+
+
+class HeldOutErrors(NamedTuple):
+    quantiles: np.ndarray
+    observed: np.ndarray
+    horizon: np.ndarray
+    rows_per_observation: float
+
+
+class Shifts(BaseModel):
+    """Of one target."""
+
+    by_horizon: Array  # [horizon, level]
+    by_strength: Shapes
+    strongest: float
+
+    @classmethod
+    def fitted(cls, errors: HeldOutErrors, horizons: list[int], target: Target, is_refitted: bool) -> "Shifts":
+        """The bias of a model that has since been refitted on those very hours is not carried over."""
+        known = ~np.isnan(errors.observed)
+        quantiles, anchor = errors.quantiles[known], nearest(horizons, errors.horizon[known])
+        missed, by_horizon = _misses(quantiles, errors.observed[known], target), np.zeros((len(horizons), len(LEVELS)))
+        for position in np.unique(anchor):
+            rows = anchor == position
+            by_horizon[position] = shrunk(quantiles_of(missed[rows]), 4 * rows.sum(), 0)
+        by_strength = Shapes.fitted(quantiles[:, MEDIAN], missed - by_horizon[anchor], errors.rows_per_observation)
+        if is_refitted:
+            by_horizon -= (1 - KEEP) * by_horizon[:, MEDIAN, None]
+            by_strength.quantiles -= (1 - KEEP_STRENGTH) * by_strength.quantiles[:, MEDIAN, None]
+        strongest = np.quantile(quantiles[:, MEDIAN], STRONGEST) if known.any() else np.inf
+        return cls(by_horizon=by_horizon, by_strength=by_strength, strongest=max(strongest, target.typical))
+
+    def _widened(self, quantiles: np.ndarray) -> np.ndarray:
+        """Beyond the forecasts that were seen, no model knows its error. It is taken to grow in proportion."""
+        median = quantiles[:, MEDIAN, None]
+        return median + (quantiles - median) * np.maximum(median / self.strongest, 1)
+
+    def misses(self, quantiles: np.ndarray, observed: np.ndarray, target: Target) -> np.ndarray:
+        """What the forecasts' strength leaves unexplained of `_misses`."""
+        return _misses(self._widened(quantiles), observed, target) - self.by_strength.at(quantiles[:, MEDIAN])
+
+    def applied(self, quantiles: np.ndarray, shifts: np.ndarray, median_share: float, target: Target) -> np.ndarray:
+        """`shifts` are those for each row's horizon."""
+        quantiles, shifts = self._widened(quantiles), shifts + self.by_strength.at(quantiles[:, MEDIAN])
+        withheld = (1 - median_share) * shifts[:, MEDIAN, None] * NEAR_MEDIAN
+        return uncrossed(quantiles + _width(quantiles, target) * (shifts - withheld))
 
 
 class Calibration(BaseModel):
     horizons: list[int]
     median_share: float  # how much of its own shift the median takes
-    shifts: dict[str, Array]  # by target: [horizon, level]
+    shifts: dict[str, Shifts]  # by target
 
 
 def _width(quantiles: np.ndarray, target: Target) -> np.ndarray:
     return np.maximum(quantiles[:, UPPER] - quantiles[:, LOWER], target.least_band)[:, None]
 
 
-def misses(quantiles: np.ndarray, observed: np.ndarray, target: Target) -> np.ndarray:
+def _misses(quantiles: np.ndarray, observed: np.ndarray, target: Target) -> np.ndarray:
     """How far the observation lay above each quantile, in widths: [row, level]."""
     return (observed[:, None] - quantiles) / _width(quantiles, target)
 
 
-def fixed_shifts(missed: np.ndarray) -> np.ndarray:
-    missed = missed[~np.isnan(missed[:, MEDIAN])]
-    return np.diag(np.quantile(missed, LEVELS, axis=0)) if len(missed) else np.zeros(len(LEVELS))
+class RecentErrors(NamedTuple):
+    """Of one station and horizon. A miss counts until its `expiry`, the hour at which its reading proved faulty."""
+
+    hours: np.ndarray
+    missed: np.ndarray
+    expiry: np.ndarray
+    hours_each: int  # how many hours one miss stands for
 
 
-def adapted_shifts(
-    fixed: np.ndarray, hours: np.ndarray, missed: np.ndarray, expiry: np.ndarray, until: np.ndarray, window: int
-) -> np.ndarray:
-    """The shifts [until, level], each from the misses of the `window` hours up to and including its `until`.
-
-    A miss counts until its `expiry`, the hour at which its reading turned out to be faulty.
-    """
-    changes = np.unique(expiry[expiry <= until.max()])
+def adapted_shifts(fixed: np.ndarray, errors: RecentErrors, until: np.ndarray, window: int) -> np.ndarray:
+    """The shifts [until, level], each from the misses of the `window` hours up to and including its `until`."""
+    changes = np.unique(errors.expiry[errors.expiry <= until.max()])
     stage = np.searchsorted(changes, until, side="right")
     shifts = np.empty((len(until), len(LEVELS)))
     for number in np.unique(stage):
         ends = until[stage == number]
-        trusted = expiry > ends.min()
-        shifts[stage == number] = _rolling_shifts(fixed, hours[trusted], missed[trusted], ends, window)
+        trusted = errors.expiry > ends.min()
+        recent, count = _rolling_quantiles(errors.hours[trusted], errors.missed[trusted], ends, window)
+        shifts[stage == number] = shrunk(recent, errors.hours_each * count[:, None], fixed)
     return shifts
 
 
-def _rolling_shifts(
-    fixed: np.ndarray, hours: np.ndarray, missed: np.ndarray, until: np.ndarray, window: int
-) -> np.ndarray:
+def _rolling_quantiles(
+    hours: np.ndarray, missed: np.ndarray, until: np.ndarray, window: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each level's own quantile of its misses [until, level], and how many misses it is of."""
     first = until.min() - window + 1
     series = np.full((until.max() - first + 1, len(LEVELS)), np.nan)
     within = (hours >= first) & (hours <= until.max())
     series[hours[within] - first] = missed[within]
-    shifts = np.tile(fixed, (len(until), 1))
-    for index, level in enumerate(LEVELS):
-        recent = pd.Series(series[:, index]).rolling(window, min_periods=0)
-        count, shift = (values.to_numpy()[until - first] for values in (recent.count(), recent.quantile(level)))
-        shifts[:, index] += count / (count + PRIOR_ERRORS[index]) * np.nan_to_num(shift - fixed[index])
-    return shifts
-
-
-def shifted(quantiles: np.ndarray, shifts: np.ndarray, median_share: float, target: Target) -> np.ndarray:
-    withheld = (1 - median_share) * shifts[:, MEDIAN, None] * NEAR_MEDIAN
-    return uncrossed(quantiles + _width(quantiles, target) * (shifts - withheld))
+    windows = [pd.Series(column).rolling(window, min_periods=0) for column in series.T]
+    quantiles = np.column_stack([recent.quantile(level) for recent, level in zip(windows, LEVELS, strict=True)])
+    return quantiles[until - first], windows[0].count().to_numpy()[until - first]

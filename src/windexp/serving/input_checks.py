@@ -10,6 +10,7 @@ from windexp.data.quality.assessment import Quality
 from windexp.data.quality.faults import SensorFault, within
 from windexp.data.quality.left_out import run_notes, sensor_notes, shortened
 from windexp.data.tables import Tables
+from windexp.data.targets import MARKS
 from windexp.errors import WindexpError
 from windexp.samples.asof import FILL_HOURS, MAX_RUN_AGE_HOURS, Schema
 
@@ -46,12 +47,15 @@ def input_notes(tables: Tables, schema: Schema, quality: Quality, issue_time: pd
         *_weather_models(schema.weather_models, runs.dropna(subset="wind_speed"), published),
         *_lacking("forecasts", tables.forecasts, schema.forecast),
     ]
+    if not schema.schedule.is_issue(np.array([hour_of(issue_time)]))[0]:
+        notes.append(f"The model was trained and scored only for forecasts issued {schema.schedule.describe()}.")
     if schema.reads_observations:
         expected = issue_time - schema.observation_delay_hours * HOUR
-        known = tables.observations[tables.observations.time <= expected].dropna(subset="wind_speed")
+        known = tables.observations[tables.observations.time <= expected]
+        known = known[known.reindex(columns=[schema.target.name]).notna().any(axis=1)]
         notes += [
             *shortened(list(_silent(tables.stations.station, known, expected))),
-            *_lacking("observations", tables.observations, schema.observed),
+            *_lacking("observations", tables.observations, [name for name in schema.observed if name not in MARKS]),
         ]
     return quality_notes(quality, issue_time, schema.delay_hours, schema.observation_delay_hours) + notes
 

@@ -10,23 +10,28 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from windexp.data.ensembles import summarised
-from windexp.data.hours import HOUR, hour_of, to_hours
+from windexp.data.hours import HOUR, hour_of
 from windexp.data.quality.left_out import LeftOut
 from windexp.data.tables import Tables
 from windexp.data.targets import WITH_QUANTILES
+from windexp.data.turbine import TurbineCurve
 from windexp.errors import WindexpError
 from windexp.models.base import Forecaster, Quantiles, interpolation_weights, physical
 from windexp.models.methods import SELECTED
 from windexp.samples.asof import AsOf, Schema
+from windexp.samples.features import fleet_of
 from windexp.samples.history import History
+from windexp.samples.horizons import nearest
 from windexp.samples.inputs import Inputs, feature_history_hours
 from windexp.samples.rows import Rows
-from windexp.serving.calibration import Calibration, adapted_shifts, misses, shifted
+from windexp.serving.calibration import Calibration, RecentErrors, adapted_shifts
 from windexp.serving.input_checks import check_level, input_notes, quality_notes
-from windexp.serving.predictions import predictions_table
+from windexp.serving.predictions import predictions_table, with_turbine_power
 from windexp.settings import CalibrationSettings
 
 FORMAT = 2
+# Errors persist for hours, so those of every few hours show them as well as all do, and far sooner.
+RECENT_ERRORS_EVERY = 3
 
 
 class Forecasts(NamedTuple):
@@ -67,6 +72,7 @@ class Predictor(BaseModel):
     stations: list[dict[str, Any]]
     scored_horizons: list[int]
     local_timezone: str | None = None  # of the site's files: a time without a zone is then ambiguous
+    turbine_curve: TurbineCurve | None = None
     fitted_until: int  # errors of earlier issue hours are training errors, and would make the bands too narrow
     calibration: CalibrationSettings
     members: dict[str, dict[str, Any]]
@@ -115,8 +121,8 @@ class Predictor(BaseModel):
         tables, last = self._needed_rows(observations, forecasts, issues, places), issues.issue_time.max()
         history = History(AsOf(tables, self.tables, until=hour_of(last)))
         quality = history.asof.quality
-        station, issue = history.asof.positions(issues.station), np.floor(to_hours(issues.issue_time)).astype(np.int64)
-        rows = Rows.from_codes(np.unique(Rows.product(station, issue, horizons or self.horizons).codes))
+        asked = history.asof.rows_of(issues.assign(horizon=0))
+        rows = Rows.from_codes(np.unique(Rows.product(asked.station, asked.issue, horizons or self.horizons).codes))
         rows = rows[Inputs(history, rows).has_run]
         if not len(rows):
             if bad_runs := quality_notes(replace(quality, sensor_faults=[]), last, self.tables.delay_hours, 0):
@@ -163,7 +169,8 @@ class Predictor(BaseModel):
             raise WindexpError(
                 f"The model was not trained for the station {unknown[0]}. It knows {', '.join(stations.station[:5])}."
             )
-        stations = stations[stations.station.isin(issues.station)]
+        if not fleet_of(self.tables):  # otherwise each station's inputs include the others' forecasts
+            stations = stations[stations.station.isin(issues.station)]
         last = issues.issue_time.max()
         first = issues.issue_time.min().floor("h") - self.history_hours * HOUR
         recent = Tables(observations, forecasts, stations).between(first, last)
@@ -182,8 +189,8 @@ class Predictor(BaseModel):
                 served = rows[indices][np.isin(rows.horizon[indices], list(self.methods[method]))]
                 if len(served):
                     quantiles = self._mixed(self.methods[method], members, served)
-                    parts[method].append(predictions_table(Inputs(history, served).keys(), quantiles))
-        return {method: self._finished(tables) for method, tables in parts.items() if tables}
+                    parts[method].append(predictions_table(Inputs(history, served), quantiles))
+        return {method: self._finished(history, tables) for method, tables in parts.items() if tables}
 
     def _mixed(self, shares: dict[int, dict[int, float]], members: Members, rows: Rows) -> Quantiles:
         """The calibrated recipes, each with its share at the row's horizon."""
@@ -195,9 +202,10 @@ class Predictor(BaseModel):
                     total[used] += share.to_numpy()[used, None] * values
         return result
 
-    def _finished(self, parts: list[pd.DataFrame]) -> pd.DataFrame:
+    def _finished(self, history: History, parts: list[pd.DataFrame]) -> pd.DataFrame:
         table = pd.concat(parts).sort_values(["station", "issue_time", "horizon"], ignore_index=True)
-        return table.assign(scored=table.horizon.isin(self.scored_horizons), simulated=self.simulated)
+        scored = table.horizon.isin(self.scored_horizons) & self.tables.schedule.covers(history.asof.rows_of(table))
+        return with_turbine_power(table, self.turbine_curve).assign(scored=scored, simulated=self.simulated)
 
     def _calibrated(self, recipe: Recipe, members: Members, rows: Rows) -> Quantiles:
         """Between calibrated horizons the shifts are interpolated."""
@@ -205,35 +213,42 @@ class Predictor(BaseModel):
         shares = interpolation_weights(anchors, rows.horizon).T
         used = np.flatnonzero(shares.any(axis=1))
         until, issue_of_row = np.unique(asof.newest_observed_hour(rows.issue), return_inverse=True)
-        verified = self._verified_rows(members.history, rows.station[0], until, [anchors[index] for index in used])
+        verified = self._verified_rows(members.history, rows.station[0], until, anchors, used)
         codes = np.union1d(rows.codes, verified.codes)
         predicted = members.blend(recipe.weights, Rows.from_codes(codes))
         result = {target: values[np.searchsorted(codes, rows.codes)] for target, values in predicted.items()}
-        for target, fixed in recipe.calibration.shifts.items():
-            earlier = predicted[target][np.searchsorted(codes, verified.codes)]
-            observed, expiry = asof.verified(target, verified.station, verified.valid)
-            missed = misses(earlier, observed, WITH_QUANTILES[target])
-            total = np.zeros_like(result[target])
+        anchor, hours_each = (
+            nearest(anchors, verified.horizon),
+            1 if self.tables.schedule.times else RECENT_ERRORS_EVERY,
+        )
+        for name, fitted in recipe.calibration.shifts.items():
+            target, total = WITH_QUANTILES[name], np.zeros_like(result[name])
+            observed, expiry = asof.verified(name, verified.station, verified.valid)
+            missed = fitted.misses(predicted[name][np.searchsorted(codes, verified.codes)], observed, target)
             for index in used:
-                at_anchor, shifts = verified.horizon == anchors[index], fixed[index]
-                if at_anchor.any():
-                    window = self.calibration.window_hours
-                    shifts = adapted_shifts(
-                        shifts, verified.valid[at_anchor], missed[at_anchor], expiry[at_anchor], until, window
-                    )
-                    shifts = shifts[issue_of_row]
+                near, shifts = anchor == index, fitted.by_horizon[index]
+                if near.any():
+                    errors = RecentErrors(verified.valid[near], missed[near], expiry[near], hours_each)
+                    shifts = adapted_shifts(shifts, errors, until, self.calibration.window_hours)[issue_of_row]
                 total += shares[index][:, None] * shifts
-            result[target] = shifted(result[target], total, recipe.calibration.median_share, WITH_QUANTILES[target])
+            result[name] = fitted.applied(result[name], total, recipe.calibration.median_share, target)
         return physical(result)
 
-    def _verified_rows(self, history: History, station: int, until: np.ndarray, horizons: list[int]) -> Rows:
-        """Earlier forecasts whose target lies in the window that ends at one of the hours in `until`."""
-        if not self.calibration.adaptive:
+    def _verified_rows(
+        self, history: History, station: int, until: np.ndarray, anchors: list[int], used: np.ndarray
+    ) -> Rows:
+        """Earlier forecasts near the used anchors, whose target lies in the window that ends at an hour in `until`."""
+        window, schedule = self.calibration.window_hours, self.tables.schedule
+        if not window:
             return Rows.from_codes(np.empty(0, np.int64))
-        hours = np.arange(until[0] - self.calibration.window_hours + 1, until[-1] + 1)
-        hours = hours[until[np.searchsorted(until, hours)] - hours < self.calibration.window_hours]
-        targets = Rows.product(np.full(len(hours), station), hours, horizons)
-        rows = Rows(targets.station, targets.issue - targets.horizon, targets.horizon)
-        observed = ~np.isnan(history.asof.verified(self.tables.target.name, rows.station, rows.valid)[0])
-        rows = rows[observed & (rows.issue >= self.fitted_until)]
+        issues = np.arange(max(until[0] - window - anchors[-1], self.fitted_until), until[-1])
+        issues = issues[schedule.is_issue(issues)]
+        # With few issue times, the hours around an anchor make up the numbers.
+        hours = np.arange(1, anchors[-1] + 1) if schedule.times else np.array(anchors)
+        rows = Rows.product(np.full(len(issues), station), issues, hours[np.isin(nearest(anchors, hours), used)])
+        if not schedule.times:  # the hours of the day take turns
+            rows = rows[(rows.valid + rows.valid // 24) % RECENT_ERRORS_EVERY == 0]
+        rows = rows[rows.valid <= until[-1]]
+        rows = rows[until[np.searchsorted(until, rows.valid)] - rows.valid < window]
+        rows = rows[~np.isnan(history.asof.verified(self.tables.target.name, rows.station, rows.valid)[0])]
         return rows[Inputs(history, rows).has_run]

@@ -5,11 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from windexp.data.hours import to_hours
 from windexp.models.quantiles import MEDIAN
 from windexp.samples.history import History
 from windexp.samples.inputs import Inputs
-from windexp.samples.rows import Rows
 from windexp.samples.swapping import Swapped, Swaps, input_groups
 from windexp.serving.predictor import Predictor
 
@@ -19,8 +17,7 @@ class Probe:
 
     def __init__(self, predictor: Predictor, history: History, keys: pd.DataFrame) -> None:
         self._predictor, self._history, self.groups = predictor, history, input_groups(history)
-        issue = np.floor(to_hours(keys.issue_time)).astype(np.int64)
-        self._rows = Rows(history.asof.positions(keys.station), issue, keys.horizon.to_numpy())
+        self._rows = history.asof.rows_of(keys)
         self.usable = Inputs(history, self._rows).has_run
 
     def medians(
@@ -38,7 +35,8 @@ class Probe:
                 members = {}
                 for name in {name for option in weights.values() for name in option}:
                     predicted = predictor.forecasters[name].predict(inputs)
-                    members[name] = pd.DataFrame({t: q[:, MEDIAN] for t, q in predicted.items()}, inputs.rows.station)
+                    medians = {target: values[:, MEDIAN] * inputs.scale for target, values in predicted.items()}
+                    members[name] = pd.DataFrame(medians, inputs.rows.station)
                 for method, option in weights.items():
                     parts[method].append(sum(weight * members[name] for name, weight in option.items()))
         return {method: pd.concat(tables).sort_index() for method, tables in parts.items()}

@@ -62,7 +62,8 @@ def _table(predictor: Predictor, name: str, given: Any, since: pd.Timestamp, omi
     rows, columns, skipped = pd.DataFrame(given), request_columns(predictor)[name], list[Omission]()
     if "station" not in rows and len(predictor.stations) == 1:
         rows = rows.assign(station=predictor.stations[0]["station"])
-    if len(rows) and (lacking := [column for column in REQUIRED[name] if column not in rows]):
+    required = [*REQUIRED[name], predictor.tables.target.name] if name == "observations" else REQUIRED[name]
+    if len(rows) and (lacking := [column for column in required if column not in rows]):
         raise WindexpError(f"The {name} lack {', '.join(lacking)}. Send the columns {', '.join(columns)}.")
     rows = rows.reindex(columns=[*columns, MEMBER] if MEMBER in rows else columns).reset_index(drop=True)
     first, *others = (column for column in columns if column in TIME_COLUMNS)

@@ -1,5 +1,6 @@
 """The whole study, repeated from several earlier origins. It never reaches the test period."""
 
+from windexp.data.targets import POWER
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -81,7 +82,9 @@ def backtest(
 ) -> Backtest:
     history, horizons = study.dataset.history, scored_hours(jobs)
     jobs = [*jobs, *plan.missing_baselines(study.dataset, jobs, horizons)]
-    hours = usable_hours(history)
+    hours, unit = usable_hours(history), study.site.unit
+    if study.dataset.target is POWER:
+        presentation = presentation.model_copy(update={"units": unit})
     splits = rolling_splits(hours[hours < study.pinned.split.hours("test")[0]], folds)
     for split in splits:
         Dataset(history, split).require_targets(horizons)
@@ -92,7 +95,7 @@ def backtest(
         table["season"] = pd.Categorical.from_codes(table.valid_time.dt.month % 12 // 3, SEASONS)
         start, end = splits[0].hours("test")[0], splits[-1].hours("test")[1]
         metrics = BacktestMetrics(
-            **dict(Comparison(table).summary(presentation, plan.questions)),
+            **dict(Comparison(table).summary(presentation, plan.questions, unit, study.site.day_ahead)),
             site=study.site.name,
             simulated=study.site.source.simulated,
             folds=splits,

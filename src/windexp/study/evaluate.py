@@ -16,7 +16,7 @@ from windexp.protocol.site import SiteSettings
 from windexp.protocol.snapshots import current_tables, snapshot_tables
 from windexp.protocol.splitting import SplitSettings
 from windexp.report.files import write_json
-from windexp.samples.dataset import MIN_TARGETS, Dataset, observed_table
+from windexp.samples.dataset import Dataset, observed_table
 from windexp.serving.predictions import KEYS
 from windexp.study.preparation import StudyData
 from windexp.study.train import score_metrics
@@ -54,6 +54,11 @@ def evaluate(
     `study` is the one that has just selected the version, if its data is still at hand.
     """
     pinned, selection = records.split_of(version), records.selection(version)
+    if selection.unscored:
+        raise WindexpError(
+            f"{version} is unscored, and has no test period. Issue forecasts with it: `windexp verify` scores them, "
+            "and says when there is enough data for a study."
+        )
     if not asked.allows(pinned.split):
         raise WindexpError(
             f"{version} was selected on another split ({pinned.split.describe()}). "
@@ -113,12 +118,11 @@ def check_agreement(dataset: Dataset) -> None:
 
 
 def _check_targets(dataset: Dataset, horizons: list[int]) -> None:
-    for horizon, count in dataset.target_counts("test", horizons).items():
-        if count < MIN_TARGETS:
-            raise WindexpError(
-                f"Only {count} test targets are left at +{horizon} h, and a score needs {MIN_TARGETS}. "
-                f"{dataset.left_out('test').sentence()} Exclude fewer dates, or use a later period."
-            )
+    if scarce := dataset.scarce_horizon("test", horizons):
+        raise WindexpError(
+            f"Only {scarce.targets} test targets are left at +{scarce.horizon} h, and a score needs {scarce.least}. "
+            f"{dataset.left_out('test').sentence()} Exclude fewer dates, or use a later period."
+        )
 
 
 def _test_forecasts(
@@ -139,7 +143,11 @@ def _champion_forecasts(
     champion = records.registry.find(CHAMPION)
     if champion is None or champion.number == version.number:
         return []
-    if records.split_of(champion).overlaps(records.split_of(version).test):
+    if records.selection(champion).target != records.selection(version).target:
+        log.warning("The champion is left out of the comparison: it forecasts another target.")
+        return []
+    learned, test = records.split_of(champion), records.split_of(version).test
+    if learned.overlaps(test) or (records.selection(champion).unscored and learned.end > test.start):
         log.warning("The champion is left out of the comparison: it has learned from this test's stations and days.")
         return []
     if not records.learned_alike(champion, version):

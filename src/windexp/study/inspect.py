@@ -10,6 +10,7 @@ from windexp.data.hours import HOUR
 from windexp.data.quality.faults import LAST_HOUR
 from windexp.data.quality.left_out import LeftOut
 from windexp.data.tables import Tables
+from windexp.data.targets import POWER
 from windexp.errors import WindexpError
 from windexp.protocol.site import SiteSettings
 from windexp.protocol.splitting import SplitSettings, new_split
@@ -28,7 +29,7 @@ class Inspection(Displayed):
     by_month: pd.DataFrame  # the share of station-hours that have a speed, by source and month
     by_lead: pd.DataFrame  # the same over the forecasts' whole span, by weather model and day ahead
     observations: pd.DataFrame
-    units: Units  # of the page
+    units: str  # of the page
 
     @property
     def suspicions(self) -> pd.DataFrame:
@@ -55,6 +56,8 @@ def inspect(site: SiteSettings, uri: str, asked: SplitSettings, last_horizon: in
         site, records = recognise_for_training(site, Store(uri), asked)
         splits = [pinned.split for pinned in records.splits.all()[-1:]]
     tables = site.read()
+    site = site.with_target(tables)
+    target = site.rules.target
     if not splits or asked.kind in ("dates", "stations"):
         with suppress(WindexpError):
             splits.append(new_split(site, tables, asked))
@@ -64,7 +67,7 @@ def inspect(site: SiteSettings, uri: str, asked: SplitSettings, last_horizon: in
         *_short_runs(tables, site.delay_hours, last_horizon),
         *_early_runs(tables, site.delay_hours),
     ]
-    by_month, by_lead = _coverage(tables)
+    by_month, by_lead = _coverage(tables, target)
     record = InspectionRecord(
         site=site.name,
         simulated=site.source.simulated,
@@ -74,6 +77,8 @@ def inspect(site: SiteSettings, uri: str, asked: SplitSettings, last_horizon: in
         coverage_by_day_ahead=by_lead.round(3).to_dict("index"),
         credits=site.source.credits,
     )
+    if target == POWER.name:
+        return Inspection(record, by_month, by_lead, tables.observations[[target]], site.unit)
     return Inspection(record, by_month, by_lead, tables.observations, units)
 
 
@@ -92,9 +97,9 @@ def _early_runs(tables: Tables, delay: float) -> list[Suspicion]:
     return [Suspicion("delay", model, f"needs site.delay_hours of {hours:g} or more") for model, hours in early.items()]
 
 
-def _coverage(tables: Tables) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _coverage(tables: Tables, target: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Counted in steps of six hours, the longest that is interpolated, so that a 3-hourly model can be complete."""
-    observations, forecasts = (table.dropna(subset="wind_speed") for table in (tables.observations, tables.forecasts))
+    observations, forecasts = tables.observations.dropna(subset=target), tables.forecasts.dropna(subset="wind_speed")
     stations = len(tables.stations)
     observed = pd.DataFrame(
         {"station": observations.station, "step": observations.time.dt.ceil("h"), "source": "observations"}

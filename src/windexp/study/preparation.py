@@ -1,5 +1,6 @@
 """A site on one pinned split: the data that a study trains and selects on."""
 
+import json
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,14 +10,15 @@ from windexp.data.tables import Tables
 from windexp.errors import WindexpError
 from windexp.models.methods import CHAMPION
 from windexp.protocol.openings import declare_seen
-from windexp.protocol.recognition import recognise, with_champions_delays
+from windexp.protocol.recognition import recognise, with_champions_settings
 from windexp.protocol.records import SiteRecords
-from windexp.protocol.site import SiteSettings
+from windexp.protocol.site import SETUP, SiteSettings
 from windexp.protocol.snapshots import current_tables, snapshot_tables
 from windexp.protocol.splits import learned_span
 from windexp.protocol.splitting import SplitSettings, applicable_split, check_unopened_tests, new_split, next_split
 from windexp.samples.dataset import Dataset, usable_hours
 from windexp.samples.holdout import AnySplit
+from windexp.samples.split import ShortRecord
 from windexp.selection.jobs import digest
 from windexp.tracking.entries import PinnedSplit
 from windexp.tracking.runs import Runs
@@ -49,7 +51,13 @@ class StudyData:
         """Dates that are excluded or accepted only in the test period change no run."""
         site, end = self.site, self.pinned.split.hours("calibration")[1]
         rulings = [[str(dates) for dates in ranges if dates.first < end] for ranges in (site.exclude, site.accept)]
-        return digest([self.pinned.snapshot, float(site.delay_hours), float(site.observation_delay_hours), rulings])
+        delays = float(site.delay_hours), float(site.observation_delay_hours)
+        return digest([self.pinned.snapshot, *delays, rulings, self.setup])
+
+    @property
+    def setup(self) -> str:
+        """Which forecast is made, as JSON."""
+        return self.site.model_dump_json(include=set(SETUP))
 
     @property
     def split_key(self) -> str:
@@ -63,7 +71,7 @@ class StudyData:
 def recognise_for_training(site: SiteSettings, store: Store, asked: SplitSettings) -> tuple[SiteSettings, SiteRecords]:
     """A retraining reads the site as its champion did."""
     site, records = recognise(site, store, CHAMPION if asked.kind == "next" else None)
-    return with_champions_delays(site, records), records
+    return with_champions_settings(site, records), records
 
 
 def start_study(
@@ -75,6 +83,8 @@ def start_study(
         site.source.fetch(site.delay_hours)
     tables = site.read()
     check_delay(tables.least_delays, site.delay_hours)
+    site = site.with_target(tables)
+    site.turbine_curve()  # so that a fault in its table is found before the training
     records = records or SiteRecords(Store(uri, create=True), site.name)
 
     # Stations are held out only where that is asked for.
@@ -98,8 +108,12 @@ def start_study(
 
 def resume_study(name: str, site: SiteSettings, uri: str, asked: SplitSettings) -> StudyData:
     """For selection, which needs the snapshot but not the source."""
+    stated = site.model_fields_set
     site, records = recognise_for_training(site, Store(uri), asked)
-    if (pinned := applicable_split(site, records.splits.all(), asked)) is None:
+    if trained := records.runs(name).find(kind="train")[-1:]:
+        site = _as_trained(site, stated, trained[0].tags.get("setup", "{}"))
+    short = [pinned for pinned in records.splits.all()[-1:] if isinstance(pinned.split, ShortRecord)]
+    if (pinned := applicable_split(site, records.splits.all(), asked) or next(iter(short), None)) is None:
         raise WindexpError(
             f"There are no runs to select from for the site {site.name} on this split. "
             "Run `windexp train` first, and give `select` the same site and split."
@@ -107,10 +121,17 @@ def resume_study(name: str, site: SiteSettings, uri: str, asked: SplitSettings) 
     return _begun(on_snapshot(name, site, records, pinned, current_tables(site)), asked)
 
 
+def _as_trained(site: SiteSettings, stated: set[str], setup: str) -> SiteSettings:
+    """The target and the issue times are those of the study's newest run, unless the user has stated them."""
+    trained = SiteSettings(source=site.source, **json.loads(setup))
+    return site.model_copy(update={key: getattr(trained, key) for key in SETUP if key not in stated})
+
+
 def on_snapshot(
     name: str, site: SiteSettings, records: SiteRecords, pinned: PinnedSplit, current: Tables | None
 ) -> StudyData:
     tables = snapshot_tables(site, records, pinned, current)
+    site = site.with_target(tables)
     return StudyData(name, site, records, pinned, Dataset(site.history(tables, pinned.split), pinned.split))
 
 

@@ -48,7 +48,8 @@ def _render(
     else:
         opening = TestOpening(left_out=selection.left_out_of_validation)
     reasons = list(dict.fromkeys([*opening.reasons, *declared]))
-    scores = Comparison(table, records.split_of(version).split.by).summary(presentation, selection.questions)
+    comparison = Comparison(table, records.split_of(version).split.by)
+    scores = comparison.summary(presentation, selection.questions, selection.unit, selection.schedule.day_ahead)
     metrics = Metrics(
         **dict(scores),
         **dict(selection.held_out["test" if evaluation_run else "validation"]),

@@ -6,8 +6,10 @@ from typing import Any
 
 import pandas as pd
 
+from windexp.data.targets import WIND_SPEED
 from windexp.models.methods import SELECTED
 from windexp.progress import progress
+from windexp.report import words
 from windexp.report.files import write_json
 from windexp.samples.dataset import drawn_table
 from windexp.selection.ranking import Candidate, Ranking
@@ -45,7 +47,7 @@ def selection_record(
         method: {horizon: entry.label for horizon, entry in entries.items()}
         for method, entries in ranking.methods.items()
     }
-    predicted = candidates[0].validation.columns
+    predicted = ranking.candidates[0].validation.columns
     return SelectionRecord(
         site=site.name,
         study=study.name,
@@ -58,6 +60,11 @@ def selection_record(
         local_timezone=site.source.local_timezone,
         delay_hours=site.delay_hours,
         observation_delay_hours=site.observation_delay_hours,
+        live_observations=site.live_observations,
+        schedule=site.schedule,
+        unit=site.unit,
+        turbine_curve=site.turbine_curve() if dataset.target is WIND_SPEED else None,
+        unscored=dataset.is_short,
         code=selection_fingerprint(),
         metric=ranking.metric,
         calibration=calibration,
@@ -91,29 +98,33 @@ def _candidate_record(candidate: Candidate, run_ids: Mapping[tuple[str, int], st
 
 def register(study: StudyData, candidates: list[Candidate], ranking: Ranking, record: SelectionRecord) -> Version:
     """The version appears only after its run is whole, so a killed selection leaves no half model behind an alias."""
-    runs, comparison = study.runs, ranking.comparison().assign(simulated=record.simulated)
-    winners = "; ".join(f"+{horizon} h: {label}" for horizon, label in record.winners.items())
+    runs, winners = study.runs, words.winners(record)
     params = {"site": record.site, "split": study.pinned.number, "winners": winners}
     tags = study.tags | {"kind": "selection", "selection": record.hash}
     with runs.start(f"selection-{record.hash[:6]}", tags, params) as run_id:
         predictor = refit_and_calibrate(
-            study.dataset, ranking, record.calibration, record.simulated, record.local_timezone
+            study.dataset, ranking, record.calibration, record.simulated, record.local_timezone, record.turbine_curve
         )
         progress("Registering the model")
-        runs.log_metrics(run_id, score_metrics("val", score(comparison[comparison.method == SELECTED], ["horizon"])))
         with runs.store.upload(run_id) as folder:
             save_model(folder / "model", predictor, _example(study, predictor))
             write_json(folder / formats.SELECTION, record.model_copy(update={"history_hours": predictor.history_hours}))
             write_json(folder / formats.QUALITY, predictor.tables.quality)
-            comparison.to_parquet(folder / formats.COMPARISON)
-            selected_predictions(comparison).to_parquet(folder / formats.VALIDATION_PREDICTIONS)
-            _curves(candidates).to_parquet(folder / formats.CURVES)
-            _importance(study, predictor).to_parquet(folder / formats.IMPORTANCE)
+            if not record.unscored:
+                comparison = ranking.comparison().assign(simulated=record.simulated)
+                scores = score(comparison[comparison.method == SELECTED], ["horizon"])
+                runs.log_metrics(run_id, score_metrics("val", scores))
+                comparison.to_parquet(folder / formats.COMPARISON)
+                selected_predictions(comparison).to_parquet(folder / formats.VALIDATION_PREDICTIONS)
+                _curves(candidates).to_parquet(folder / formats.CURVES)
+                _importance(study, predictor).to_parquet(folder / formats.IMPORTANCE)
     won = {member.label for entry in ranking.methods[SELECTED].values() for member in entry.members}
     links = runs.links(run for candidate in record.candidates if candidate.label in won for run in candidate.runs)
     heading = f"Simulated data. {winners}" if record.simulated else winners
     version_tags = {"selection": record.hash, "study": study.name, "simulated": str(record.simulated).lower()}
-    return study.records.registry.register(run_id, version_tags, f"{heading}.\n\nMade from the runs {links}.")
+    origin = words.UNSCORED if record.unscored else f"Made from the runs {links}."
+    version_tags |= {"test": "unscored"} if record.unscored else {}
+    return study.records.registry.register(run_id, version_tags, f"{heading}.\n\n{origin}")
 
 
 def _importance(study: StudyData, predictor: Predictor) -> pd.DataFrame:

@@ -4,19 +4,22 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from windexp.data.ensembles import SPREAD
+from windexp.data.targets import WIND_SPEED
 from windexp.errors import WindexpError
 from windexp.samples.dataset import Dataset, observed_table
 from windexp.samples.horizons import Horizons
 from windexp.selection.fitting import Fit
 from windexp.selection.jobs import Job, scored_hours
-from windexp.selection.ranking import group_seeds, rank
+from windexp.selection.ranking import Candidate, Ranking, group_seeds, rank
 from windexp.selection.record import SelectionRecord
 from windexp.settings import CalibrationSettings, Question, SelectionSettings
 from windexp.study.preparation import StudyData
 from windexp.study.registering import register, selection_record
 from windexp.study.train import read_fit, train
+from windexp.study.unscored import unscored_ranking
 from windexp.tracking.registry import Version
 from windexp.tracking.runs import StoredRun
 
@@ -35,13 +38,15 @@ class SelectionPlan:
     def missing_baselines(self, dataset: Dataset, jobs: Sequence[Job], hours: Sequence[int]) -> list[Job]:
         missing = []
         for baseline in self.baselines:
-            if baseline.model.forecaster_class.needs_observations and not dataset.split.reads_observations:
+            if baseline.model.forecaster_class.needs_observations and not dataset.asof.schema.reads_observations:
                 continue
-            if baseline.model.forecaster_class.needs_ensemble and SPREAD not in dataset.asof.schema.forecast:
+            has_members = SPREAD in dataset.asof.schema.forecast and dataset.target is WIND_SPEED
+            if baseline.model.forecaster_class.needs_ensemble and not has_members:
                 continue
             covered = scored_hours(job for job in jobs if job.model.name == baseline.model.name)
             if lacking := [hour for hour in hours if hour not in covered]:
-                horizons = Horizons(hours=lacking, train="hourly" if baseline.horizon.train == "hourly" else "scored")
+                train_on: Literal["hourly", "scored"] = "hourly" if baseline.horizon.train == "hourly" else "scored"
+                horizons = Horizons(hours=lacking, train=train_on, day_ahead=dataset.schedule.day_ahead)
                 missing.append(baseline.model_copy(update={"horizon": horizons}))
         return missing
 
@@ -66,9 +71,19 @@ def select(study: StudyData, plan: SelectionPlan, hours: Sequence[int] | None) -
     candidates = [
         candidate for candidate in group_seeds(fits.values()) if set(candidate.job.horizon.hours) & set(hours)
     ]
-    ranking = rank(candidates, observed_table(study.dataset.samples("validation", hours)), plan.selection)
+    observed = observed_table(study.dataset.samples("validation", hours))
+    ranking = rank(candidates, observed, plan.selection, study.pinned.split.by)
     run_ids = {(job.config_key, job.seed): run_id for run_id, (job, _) in fits.items()}
     record = selection_record(study, candidates, ranking, run_ids, plan.calibration, plan.questions, left_out)
+    return _registered(study, candidates, ranking, record)
+
+
+def select_unscored(study: StudyData, plan: SelectionPlan, hours: Sequence[int]) -> Selected:
+    ranking = unscored_ranking(study, hours)
+    return _registered(study, [], ranking, selection_record(study, [], ranking, {}, plan.calibration, [], {}))
+
+
+def _registered(study: StudyData, candidates: list[Candidate], ranking: Ranking, record: SelectionRecord) -> Selected:
 
     registry = study.records.registry
     same = next((version for version in registry.versions() if version.tags.get("selection") == record.hash), None)
@@ -104,7 +119,7 @@ def _usable_runs(study: StudyData) -> tuple[dict[str, tuple[Job, Fit]], dict[str
         others = f" (left out: {summary})" if summary else ""
         raise WindexpError(
             f"There are no runs to select from in {study.runs.experiment}{others}. "
-            "Run `windexp train` first, and give `select` the same site, delays, split and name."
+            "Run `windexp train` first, and give `select` the same site, delays, target, issue times, split and name."
         )
     if summary:
         log.info(f"Runs left out: {summary}.")

@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict
 from windexp.errors import WindexpError
 from windexp.models.base import CurvePoint
 from windexp.samples.dataset import observed_table
+from windexp.samples.horizons import FEW_HORIZONS, anchors
 from windexp.selection.fitting import Fit, Watcher, fit_job
 from windexp.selection.jobs import Job
 from windexp.study.preparation import StudyData
@@ -59,10 +60,13 @@ def train(study: StudyData, job: Job, rerun: bool = False) -> Outcome:
     """The job's finished run: the stored one if nothing has changed, or else a new one."""
     started = time.perf_counter()
     stored = None if rerun else study.runs.newest_finished(kind="train", **job_tags(study, job))
-    run = stored or run_job(study, job, job.name, {"kind": "train"})
+    run = stored or run_job(study, job, job.name, {"kind": "train", "setup": study.setup})
     when = "finished earlier" if stored else f"{time.perf_counter() - started:.1f} s"
-    errors = " / ".join(f"{run.metrics[f'val_mae_{hours}h']:.3f}" for hours in job.horizon.hours)
-    return Outcome(job, run, f"{job.name}: validation MAE {errors} {study.dataset.target.unit} ({when})")
+    names = (
+        [f"val_mae_{hours}h" for hours in job.horizon.hours] if len(job.horizon.hours) <= FEW_HORIZONS else ["val_mae"]
+    )
+    errors = " / ".join(f"{run.metrics[name]:.3f}" for name in names)
+    return Outcome(job, run, f"{job.name}: validation MAE {errors} {study.site.unit} ({when})")
 
 
 def try_to_train(study: StudyData, job: Job, rerun: bool) -> Outcome:
@@ -87,6 +91,7 @@ def run_job(study: StudyData, job: Job, name: str, tags: Mapping[str, str], watc
         runs.log_metrics(run_id, [*score_metrics("val", scores), *_curve_metrics(fit.curve, study.dataset.target.name)])
         with runs.store.upload(run_id) as folder:
             fit.validation.assign(simulated=simulated).to_parquet(folder / formats.VALIDATION_PREDICTIONS)
+            fit.calibration.to_parquet(folder / formats.CALIBRATION_PREDICTIONS)
             record = FitRecord(job=job, iterations=fit.iterations, inputs=fit.inputs, curve=fit.curve)
             (folder / formats.FIT).write_text(record.model_dump_json(), encoding="utf-8")
             if fit.reconstruction is not None:
@@ -102,14 +107,22 @@ def read_fit(study: StudyData, run: StoredRun) -> tuple[Job, Fit] | None:
     if run.tags["code"] != training_fingerprint(record.job.model.forecaster_class):
         return None
     validation = study.runs.read_table(run.id, formats.VALIDATION_PREDICTIONS)
-    return record.job, Fit(record.iterations, record.inputs, record.curve, validation)
+    calibration = study.runs.read_table(run.id, formats.CALIBRATION_PREDICTIONS)
+    return record.job, Fit(
+        record.iterations,
+        record.inputs,
+        record.curve,
+        validation,
+        calibration.assign(simulated=validation.simulated.any()),
+    )
 
 
 def score_metrics(prefix: str, scores: pd.DataFrame) -> Iterator[tuple[str, float, int]]:
-    """`val_mae_24h` for each horizon, and `val_mae` for their mean."""
-    for name, values in scores.set_index("horizon").select_dtypes("number").items():
-        yield from ((f"{prefix}_{name}_{horizon}h", value, 0) for horizon, value in values.items())
-        yield f"{prefix}_{name}", values.mean(), 0
+    """`val_mae` for the mean over all targets, and `val_mae_24h` for each horizon that stands for its neighbours."""
+    scores = scores.set_index("horizon")
+    for name, values in scores.select_dtypes("number").items():
+        yield from ((f"{prefix}_{name}_{hours}h", values[hours], 0) for hours in anchors(list(scores.index)))
+        yield f"{prefix}_{name}", (values * scores.targets).sum(min_count=1) / scores.targets[values.notna()].sum(), 0
 
 
 def _curve_metrics(curve: list[CurvePoint], target: str) -> Iterator[tuple[str, float, int]]:
@@ -127,6 +140,9 @@ def _params(study: StudyData, job: Job) -> Mapping[str, object]:
         "horizon.train": job.horizon.train,
         "seed": job.seed,
         "site": study.site.name,
+        "target": study.site.target,
+        "issue": study.site.schedule.describe(),
+        "site.live_observations": study.site.live_observations,
         "site.delay_hours": f"{study.site.delay_hours:g}",
         "site.observation_delay_hours": f"{study.site.observation_delay_hours:g}",
         "split": study.pinned.number,
@@ -136,10 +152,13 @@ def _params(study: StudyData, job: Job) -> Mapping[str, object]:
 
 def _resolved_config(study: StudyData, job: Job) -> dict[str, Any]:
     site, pinned, source_class = study.site, study.pinned, type(study.site.source)
-    settings = site.model_dump(mode="json", exclude={"source", "given_name", "stated_keys"})
+    settings = site.model_dump(
+        mode="json", exclude={"source", "given_name", "stated_keys", "target", "issue", "day_ahead"}
+    )
     # The source's own form of its settings hides secrets.
     source = {"_target_": f"{source_class.__module__}.{source_class.__name__}", **site.source.model_dump(mode="json")}
     return job.model_dump(mode="json") | {
+        **site.model_dump(mode="json", include={"target", "issue"}),
         "site": source | settings | {"name": site.name},
         "split": pinned.split.model_dump(mode="json") | {"number": pinned.number, "snapshot": pinned.snapshot},
     }

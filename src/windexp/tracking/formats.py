@@ -17,6 +17,7 @@ Record = TypeVar("Record", bound=BaseModel)
 FIT, SELECTION, QUALITY, OPENING, METRICS = "fit.json", "selection.json", "quality.json", "opening.json", "metrics.json"
 COMPARISON, CURVES, IMPORTANCE = "comparison.parquet", "curves.parquet", "importance.parquet"
 VALIDATION_PREDICTIONS, PREDICTIONS = "validation_predictions.parquet", "predictions.parquet"
+CALIBRATION_PREDICTIONS = "calibration_predictions.parquet"
 REPORT = "report.html"
 
 

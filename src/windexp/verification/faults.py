@@ -12,6 +12,7 @@ from windexp.data.quality.agreement import Disagreement, station_disagreements
 from windexp.data.quality.faults import NOT_TARGETS, within
 from windexp.data.quality.left_out import LeftOut, by_model, by_station_and_kind
 from windexp.data.tables import Tables
+from windexp.data.targets import MARKS, WIND_SPEED
 from windexp.samples.asof import mean_of_present
 from windexp.samples.history import History
 from windexp.samples.split import Periods
@@ -46,7 +47,7 @@ def find_faults(tables: Tables, history: History, splits: Sequence[Periods]) -> 
     """What the quality step found, and further suspicions. No figure of fit comes from a station's test period."""
     asof = history.asof
     found = [Suspicion(omission.kind, omission.subject, omission.text) for omission in tables.omissions]
-    faults = [fault for fault in asof.quality.sensor_faults if fault.kind in NOT_TARGETS]
+    faults = [fault for fault in asof.quality.sensor_faults if fault.kind in NOT_TARGETS and fault.kind not in MARKS]
     found += [Suspicion(fault.kind, fault.station, text) for fault, text in by_station_and_kind(faults)]
     found += [
         Suspicion("astray", stretch.dates.station or "", stretch.describe()) for stretch in disagreements(history)
@@ -59,7 +60,8 @@ def find_faults(tables: Tables, history: History, splits: Sequence[Periods]) -> 
     for position, station in enumerate(asof.stations.index):
         compared = asof.hours < until[position]
         pair = pd.Series(history.speed[position], times)[compared], pd.Series(forecast[position], times)[compared]
-        found += [Suspicion(kind, station, text) for kind, text in (*_unit(*pair), *_clock(*pair))]
+        unit = _unit(*pair) if asof.schema.target is WIND_SPEED else ()  # a fitted power curve is in the meter's unit
+        found += [Suspicion(kind, station, text) for kind, text in (*unit, *_clock(*pair))]
     return found + list(_changing_models(tables.forecasts.head(LEAD_CHECK_ROWS)))
 
 
@@ -70,7 +72,8 @@ def disagreements(history: History) -> list[Disagreement]:
         observed = asof.truth(asof.schema.target.name, np.array(position), asof.hours)
         observed = np.where(within(asof.schema.quality.accept, station, asof.hours), np.nan, observed)
         faults = [fault for fault in asof.quality.sensor_faults if fault.station == station]
-        found += station_disagreements(station, asof.hours, observed, forecast[position], faults)
+        as_wind = WIND_SPEED.typical / asof.schema.target.typical  # the check's limits are in m/s
+        found += station_disagreements(station, asof.hours, as_wind * observed, as_wind * forecast[position], faults)
     return found
 
 

@@ -1,5 +1,6 @@
 """The scores of a period, as they are stored in `metrics.json` and `backtest.json`."""
 
+from windexp.verification.lead_times import by_lead
 from typing import Any, Literal
 
 import pandas as pd
@@ -33,7 +34,19 @@ class GainRow(BaseModel):
 
 class ScoreGain(GainRow):
     score: str
-    horizon: int | Literal["all"]
+    horizon: int | str  # or "all"; or, with many horizons, a heading of `lead_groups`
+
+
+class StationScore(BaseModel):
+    """Of the selected model at all horizons. Further scores depend on the target, such as `mae_percent`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    station: str
+    mae: float
+    targets: int
+    raw_mae: float | None = None
+    gain: float | None = None  # over the raw forecast
 
 
 class Answer(GainRow):
@@ -55,6 +68,13 @@ class Scores(BaseModel):
     answers: list[Answer]
     threshold_units: str
     thresholds: list[ThresholdScore]
+    day_ahead: bool = False
+    by_day: list[dict[str, Any]] = []  # the `scores` under the headings of `lead_groups`, if there are many horizons
+    by_station: list[StationScore] = []  # the worst first
+
+    def by_lead(self) -> pd.DataFrame:
+        """A row for each method and heading of a table."""
+        return by_lead(as_table(self.scores), ["method"], self.day_ahead)
 
     def overall_gains(self) -> dict[str, ScoreGain]:
         """The selected model's gain in MAE at all horizons together, by the method that it is compared with."""

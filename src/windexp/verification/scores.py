@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from windexp.data.targets import GUST, main_target
+from windexp.data.targets import CAPACITY, GUST, POWER, main_target
 from windexp.data.wind import CALM
 from windexp.models.quantiles import DECILES, LEVELS, LOWER, UPPER, quantile_columns
 
@@ -31,7 +31,10 @@ def brier(probability: np.ndarray, happened: np.ndarray) -> np.ndarray:
 
 
 def losses(table: pd.DataFrame) -> pd.DataFrame:
-    """For a predictions table with its `observed_` columns. A loss is missing where its target was not observed."""
+    """For a predictions table with its `observed_` columns. A loss is missing where its target was not observed.
+
+    Those of power are also given in percent of each station's capacity.
+    """
     target = main_target(table)
     observed, quantiles = table[target.observed].to_numpy(), table[quantile_columns(target.name)].to_numpy()
     error = table[target.name].to_numpy() - observed
@@ -44,6 +47,10 @@ def losses(table: pd.DataFrame) -> pd.DataFrame:
         "width80": quantiles[:, UPPER] - quantiles[:, LOWER],
     }
     columns = {name: known[name] for name in target.scores}
+    if target is POWER:
+        percent = 100 / table[CAPACITY].to_numpy()
+        columns |= {f"{name}_percent": known[name] * percent for name in ("mae", "bias", "crps")}
+        columns["rmse_percent"] = (error * percent) ** 2
     if GUST.observed in table and GUST.name in table:
         columns["gust_mae"] = (table[GUST.name] - table[GUST.observed]).abs().to_numpy()
     if "observed_wind_direction" in table and "wind_direction" in table:
@@ -55,4 +62,4 @@ def losses(table: pd.DataFrame) -> pd.DataFrame:
 def score(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     groups = losses(table).groupby([table[column] for column in by], observed=True)
     means = groups.mean()
-    return means.assign(rmse=np.sqrt(means.rmse), targets=groups.size()).reset_index()
+    return means.assign(**np.sqrt(means.filter(like="rmse")), targets=groups.size()).reset_index()

@@ -1,5 +1,6 @@
 """Simulated wind farms: power from the simulated weather, with curtailments that the operator has marked."""
 
+from datetime import date
 import numpy as np
 import pandas as pd
 from pydantic import Field
@@ -12,6 +13,7 @@ CURTAILED_SHARE = 0.3  # of the capacity
 
 
 class SimulatedFarms(Simulation):
+    end: date = date(2025, 1, 1)
     stations: int = Field(3, ge=1, le=100)
 
     def default_name(self) -> str:

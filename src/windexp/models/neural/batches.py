@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from windexp.models.design import Scaler, Surroundings
+from windexp.models.design import Examples, Scaler, Surroundings
 
 BATCH_ROWS = 2048
 
@@ -17,7 +17,7 @@ class Batches:
     x: np.ndarray
     surroundings: Surroundings | None
     surroundings_scaler: Scaler | None
-    residuals: np.ndarray | None
+    examples: Examples | None
 
     def __len__(self) -> int:
         return len(self.x)
@@ -29,9 +29,12 @@ class Batches:
             arrays += [self.surroundings_scaler.apply(values), *others]
         return [torch.from_numpy(array) for array in arrays]
 
-    def example(self, rows: np.ndarray | slice) -> tuple[list[Tensor], Tensor]:
-        assert self.residuals is not None
-        return self.inputs(rows), torch.from_numpy(self.residuals[rows])
+    def example(self, rows: np.ndarray | slice) -> tuple[list[Tensor], Tensor, Tensor]:
+        """The inputs, the residuals, and at which bound each observation is."""
+        assert self.examples is not None
+        residuals, at_bound = self.examples.residuals[rows], self.examples.at_bound
+        at_bound = np.zeros_like(residuals) if at_bound is None else at_bound[rows]
+        return self.inputs(rows), torch.from_numpy(residuals), torch.from_numpy(at_bound)
 
     def in_order(self) -> list[slice]:
         return [slice(start, start + BATCH_ROWS) for start in range(0, len(self), BATCH_ROWS)]

@@ -19,7 +19,7 @@ from windexp.models.neural.batches import Batches
 from windexp.models.quantiles import LEVELS
 from windexp.models.settings import MlpSettings
 
-Example = tuple[list[Tensor], Tensor]
+Example = tuple[list[Tensor], Tensor, Tensor]
 SIDE_TARGET_WEIGHT = 0.3
 MONITORED = "validation_loss"
 
@@ -44,9 +44,13 @@ class Epoch:
         return self.draw()
 
 
-def quantile_losses(quantiles: Tensor, residuals: Tensor) -> Tensor:
-    """The pinball loss [row, output], averaged over members and levels; zero where the target is missing."""
+def quantile_losses(quantiles: Tensor, residuals: Tensor, at_bound: Tensor) -> Tensor:
+    """The pinball loss [row, output], averaged over members and levels; zero where the target is missing.
+
+    A quantile beyond the bound at which the observation lies has no loss, as the forecast is cut off there.
+    """
     miss = residuals.nan_to_num()[..., None] - quantiles
+    miss = miss * (miss * at_bound[..., None] >= 0)
     loss = miss * (torch.as_tensor(LEVELS, dtype=miss.dtype, device=miss.device) - (miss < 0).to(miss.dtype))
     return loss.mean(dim=(0, 3)) * ~residuals.isnan()
 
@@ -62,18 +66,18 @@ class QuantileRegression(lightning.LightningModule):
     def weights(self) -> dict[str, np.ndarray]:
         return {name: values.cpu().numpy().copy() for name, values in self.network.state_dict().items()}
 
-    def _by_target(self, stage: str, quantiles: Tensor, residuals: Tensor) -> Tensor:
-        losses = quantile_losses(quantiles, residuals).reshape(-1, self.targets)
+    def _by_target(self, stage: str, quantiles: Tensor, residuals: Tensor, at_bound: Tensor) -> Tensor:
+        losses = quantile_losses(quantiles, residuals, at_bound).reshape(-1, self.targets)
         speed_known = ~residuals.reshape(losses.shape)[:, 0].isnan()
         self.losses[stage].append(torch.stack([losses[:, 0].sum().detach(), speed_known.sum()]))
         return losses.mean(dim=0)
 
     def training_step(self, batch: Example) -> Tensor:
-        losses = self._by_target("train", self.network(*batch[0]), batch[1])
+        losses = self._by_target("train", self.network(*batch[0]), *batch[1:])
         return losses[0] + SIDE_TARGET_WEIGHT * losses[1:].sum()
 
     def validation_step(self, batch: Example) -> None:
-        self._by_target("validation", self.network(*batch[0]).mean(dim=0, keepdim=True), batch[1])
+        self._by_target("validation", self.network(*batch[0]).mean(dim=0, keepdim=True), *batch[1:])
 
     def epoch_loss(self, stage: str) -> float:
         """Of the main target, since the last call."""

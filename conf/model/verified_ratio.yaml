@@ -1,0 +1,3 @@
+_target_: windexp.models.baselines.VerifiedRatio
+name: verified_ratio
+role: baseline
