@@ -9,14 +9,16 @@ import pandas as pd
 from pydantic import BaseModel
 
 from windexp.data.hours import hourly_observations, to_hours
-from windexp.data.quality import readings, rescaling, runs
+from windexp.data.quality import meters, readings, rescaling, runs
 from windexp.data.quality.faults import (
+    MARKED,
     NOT_TARGETS,
     BadRun,
     DateRange,
     FaultKind,
     SensorFault,
     between,
+    covered,
     joined,
     spells,
     within,
@@ -25,6 +27,7 @@ from windexp.data.quality.readings import ReadingLimits
 from windexp.data.quality.rescaling import Blocks, UsualRatio
 from windexp.data.quality.runs import RunIndex, RunJudge, UsualSpeeds
 from windexp.data.tables import Tables
+from windexp.data.targets import POWER, WIND_SPEED
 
 MEMORY_HOURS = max(readings.MAX_STUCK_HOURS, rescaling.MEMORY_HOURS, runs.MEMORY_HOURS)
 LONG_GAP_HOURS = 72
@@ -63,7 +66,8 @@ class Quality:
     sensor_faults: list[SensorFault]
     bad_runs: list[BadRun]
     trusted_rows: np.ndarray  # of the forecasts table
-    reading_hours: dict[str, np.ndarray]  # by station: the hours that have a speed, trusted or not
+    reading_hours: dict[str, np.ndarray]  # by station: the hours that have a value of the target, trusted or not
+    target: str = WIND_SPEED.name
 
     def faulty_readings(self, kinds: Collection[FaultKind] = NOT_TARGETS) -> pd.DataFrame:
         """The `station`, `epoch_hour` and `kind` of each reading within a fault of these kinds."""
@@ -83,34 +87,41 @@ class Quality:
         return bool((pd.Series(self.trusted_rows, tables.forecasts.index).groupby(days).mean() < 0.5).any())
 
     def trusted_tables(self, tables: Tables, newest_observed_hour: int) -> Tables:
-        """Without the bad runs, and without the wind of the sensor faults that are known by this hour."""
+        """Without the bad runs, and without the wind or the power of the sensor faults that are known by this hour."""
         observations = tables.observations.copy()
         hours = np.ceil(to_hours(observations.time))
-        for fault in self.sensor_faults:
-            if fault.known_from <= newest_observed_hour:
-                faulty = (observations.station == fault.station) & (hours >= fault.first) & (hours <= fault.last)
-                observations.loc[faulty, observations.columns.str.startswith("wind_")] = np.nan
+        known = [fault for fault in self.sensor_faults if fault.known_from <= newest_observed_hour]
+        faulty = np.zeros(len(hours), bool)
+        for station, rows in observations.groupby("station").indices.items():
+            faulty[rows] = covered(hours[rows], [fault for fault in known if fault.station == station])
+        observations.loc[faulty, [column for column in observations if is_judged(column, self.target)]] = np.nan
         return replace(tables, observations=observations, forecasts=tables.forecasts[self.trusted_rows])
+
+
+def is_judged(column: str, target: str) -> bool:
+    """Whether a fault of the target spoils this column of the observations."""
+    return column == POWER.name if target == POWER.name else column.startswith("wind_")
 
 
 def assess(
     tables: Tables, rules: QualityRules, delay_hours: float, observation_delay_hours: float, reads_observations: bool
 ) -> Quality:
     """Without `reads_observations`, no observation has a say in which runs are trusted."""
-    stations = dict(_hourly_readings(tables.observations))
+    stations = dict(_hourly_readings(tables.observations, tables.stations, rules.target))
     faults = {name: list(_reading_faults(name, table, rules)) for name, table in stations.items()}
     # A verdict must not wait for later readings, so a stuck sensor's first day still counts here.
-    speeds = {name: _without(table.wind_speed, faults[name], in_hindsight=False) for name, table in stations.items()}
+    anemometers = stations if rules.target == WIND_SPEED.name else {}
+    speeds = {name: _without(table.wind_speed, faults[name], in_hindsight=False) for name, table in anemometers.items()}
     levels = _daily_levels(speeds if reads_observations else {}, rules)
     bad_runs, trusted_rows = _judge_runs(tables.forecasts, rules, levels, math.ceil(observation_delay_hours / 24))
-    if reads_observations and rules.references:
+    if reads_observations and rules.references and speeds:
         for name, forecast in mean_forecasts(tables.forecasts, trusted_rows, delay_hours, rules):
             if name in speeds and (usual := rules.reference(name).ratio):
                 blocks = _blocks(speeds[name][~within(rules.accept, name, speeds[name].index.to_numpy())], forecast)
                 found = rescaling.rescaled_spells(name, blocks, usual)
                 faults[name] += [piece for fault in found for piece in _unless_accepted(fault, speeds[name], rules)]
     hours = {name: table.index.to_numpy() for name, table in stations.items()}
-    return Quality([fault for name in faults for fault in faults[name]], bad_runs, trusted_rows, hours)
+    return Quality([fault for name in faults for fault in faults[name]], bad_runs, trusted_rows, hours, rules.target)
 
 
 def learn_references(tables: Tables, rules: QualityRules, delay_hours: float, until: int) -> QualityRules:
@@ -120,8 +131,13 @@ def learn_references(tables: Tables, rules: QualityRules, delay_hours: float, un
     usual_speeds = _usual_speeds(tables.forecasts, in_training)
     references = {name: StationReference(weather_models=models) for name, models in usual_speeds.items()}
     rules = rules.model_copy(update={"references": references})
+    stations = _hourly_readings(observations, tables.stations, rules.target)
+    if rules.target == POWER.name:  # it has no usual ratio to the forecast speed
+        for name, table in stations:
+            references[name] = rules.reference(name).model_copy(update={"limits": meters.learned_limits(table)})
+        return rules
     forecasts = dict(mean_forecasts(tables.forecasts, in_training, delay_hours, rules))
-    for name, table in _hourly_readings(observations):
+    for name, table in stations:
         limits = ReadingLimits.learned(table.index.to_numpy(), table.wind_speed.to_numpy())
         references[name] = rules.reference(name).model_copy(update={"limits": limits})
         speeds = _without(table.wind_speed, list(_reading_faults(name, table, rules)), in_hindsight=True)
@@ -154,31 +170,52 @@ def mean_forecasts(
         yield station, (newest / means).mean(axis=1) * means.mean()
 
 
-def _hourly_readings(observations: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    columns = observations.reindex(columns=["station", "time", "wind_speed", "temperature"])
-    hourly = hourly_observations(columns).dropna(subset="wind_speed").set_index("epoch_hour")
-    yield from hourly.groupby("station", sort=False)
+def _hourly_readings(
+    observations: pd.DataFrame, stations: pd.DataFrame, target: str
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    if target == POWER.name:
+        hourly = meters.hourly_shares(observations, stations)
+    else:
+        columns = observations.reindex(columns=["station", "time", "wind_speed", "temperature"])
+        hourly = hourly_observations(columns).dropna(subset="wind_speed")
+    yield from hourly.set_index("epoch_hour").groupby("station", sort=False)
 
 
 def _reading_faults(station: str, table: pd.DataFrame, rules: QualityRules) -> Iterator[SensorFault]:
-    hours, speeds, limits = table.index.to_numpy(), table.wind_speed.to_numpy(), rules.reference(station).limits
-    excluded = within(rules.exclude, station, hours)
-    for first, last in spells(excluded):
-        yield SensorFault(station, "excluded", int(hours[first]), int(hours[last]), int(hours[first]))
-    hours, speeds = hours[~excluded], speeds[~excluded]
+    """What the user has ruled out, which nothing undoes, and then what the other readings show."""
+    hours = table.index.to_numpy()
+    ruled_out: dict[FaultKind, np.ndarray] = {"excluded": within(rules.exclude, station, hours)}
+    ruled_out |= {kind: table[kind].to_numpy() for kind in MARKED if kind in table}
+    for kind, flags in ruled_out.items():
+        for first, last in spells(flags):
+            yield SensorFault(
+                station, kind, int(hours[first]), int(hours[last]), int(hours[first]), target=rules.target
+            )
+    others, limits = table[~np.any(list(ruled_out.values()), axis=0)], rules.reference(station).limits
+    if rules.target == POWER.name:
+        found = meters.meter_faults(station, others, limits)
+    else:
+        found = _anemometer_faults(station, others.wind_speed, table.temperature, limits)
+    for fault in found:
+        yield from _unless_accepted(fault._replace(target=rules.target), table[rules.target], rules)
+
+
+def _anemometer_faults(
+    station: str, speed: pd.Series, temperature: pd.Series, limits: ReadingLimits
+) -> Iterator[SensorFault]:
+    hours, speeds = speed.index.to_numpy(), speed.to_numpy()
     for fault in (
-        *readings.stuck_spells(station, hours, speeds, limits),
+        *readings.stuck_spells(station, hours, speeds, readings.STUCK_RULES, limits.stuck_readings),
         *readings.flickering_spells(station, hours, speeds, limits),
         *readings.spikes(station, hours, speeds, limits),
     ):
-        if fault.kind == "stuck" and table.temperature.loc[fault.first : fault.last].quantile(0.9) <= FROST:
-            fault = fault._replace(kind="frozen")
-        yield from _unless_accepted(fault, table.wind_speed, rules)
+        is_frozen = fault.kind == "stuck" and temperature.loc[fault.first : fault.last].quantile(0.9) <= FROST
+        yield fault._replace(kind="frozen") if is_frozen else fault
 
 
-def _unless_accepted(fault: SensorFault, speeds: pd.Series, rules: QualityRules) -> Iterator[SensorFault]:
+def _unless_accepted(fault: SensorFault, values: pd.Series, rules: QualityRules) -> Iterator[SensorFault]:
     """The pieces of the fault that the user has not accepted, each from a reading to a reading."""
-    hours = between(speeds.index.to_numpy(), fault.first, fault.last)
+    hours = between(values.index.to_numpy(), fault.first, fault.last)
     for piece in np.split(hours, np.flatnonzero(np.diff(hours) > LONG_GAP_HOURS) + 1):
         for first, last in spells(~within(rules.accept, fault.station, piece)):
             yield fault._replace(first=int(piece[first]), last=int(piece[last]))

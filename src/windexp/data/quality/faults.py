@@ -9,11 +9,15 @@ import pandas as pd
 from pydantic import BaseModel, model_serializer, model_validator
 
 from windexp.data.hours import hour_of, to_times
+from windexp.data.targets import POWER, WIND_SPEED
 
-FaultKind = Literal["stuck", "frozen", "spike", "jump", "rescaled", "excluded"]
+FaultKind = Literal[
+    "stuck", "frozen", "spike", "jump", "rescaled", "excluded", "out-of-range", "curtailed", "unavailable"
+]
+MARKED: tuple[FaultKind, ...] = ("curtailed", "unavailable")  # by the operator, in the columns of these names
 # These are judged from the readings alone. A fault that takes the forecasts to see stays in the scores, because
 # dropping the hours where forecasts and observations disagree would flatter any model.
-NOT_TARGETS: tuple[FaultKind, ...] = ("stuck", "frozen", "spike", "excluded")
+NOT_TARGETS: tuple[FaultKind, ...] = ("stuck", "frozen", "spike", "excluded", "out-of-range", *MARKED)
 INPUTS_ONLY: tuple[FaultKind, ...] = ("jump", "rescaled")
 LASTING_HOURS, LASTING_FACTOR = 9 * 24, 1.6
 UNIT_FACTOR = 1.75
@@ -35,7 +39,8 @@ class SensorFault(NamedTuple):
     first: int
     last: int
     known_from: int
-    size: float = np.nan  # the speed that it shows or, if it is rescaled, the factor
+    size: float = np.nan  # the speed or the share of capacity that it shows or, if it is rescaled, the factor
+    target: str = WIND_SPEED.name
 
     @property
     def is_lasting_rescaling(self) -> bool:
@@ -61,13 +66,16 @@ class SensorFault(NamedTuple):
     def describe(self) -> str:
         """What follows the station's name in a sentence."""
         first, last = (f"{time:%Y-%m-%d %H:%M}" for time in to_times(np.array([self.first, self.last])))
+        value = f"{self.size:,.0%} of its capacity" if self.target == POWER.name else f"{self.size:.1f} m/s"
         if self.kind in ("spike", "jump"):
-            return f"jumps to {self.size:.1f} m/s at {first} UTC"
+            return f"jumps to {value} at {first} UTC"
+        if self.kind == "out-of-range":
+            return f"reads as much as {value} from {first} to {last} UTC: check its unit and its capacity"
         if self.kind == "rescaled":
             return f"reads {self.size:.1f} times its usual speed from about {first} to {last} UTC: check its unit"
-        if self.kind == "excluded":
-            return f"is excluded from {first} to {last} UTC"
-        return f"is {self.kind} at {self.size:.1f} m/s from {first} to {last} UTC"
+        if self.kind in ("excluded", *MARKED):
+            return f"is {self.kind} from {first} to {last} UTC"
+        return f"is {self.kind} at {value} from {first} to {last} UTC"
 
 
 class BadRun(NamedTuple):
@@ -131,12 +139,19 @@ def between(hours: np.ndarray, first: int, last: int) -> np.ndarray:
     return hours[np.searchsorted(hours, first) : np.searchsorted(hours, last, side="right")]
 
 
+def covered(hours: np.ndarray, faults: list[SensorFault]) -> np.ndarray:
+    """Whether each hour lies within any of the faults."""
+    begun = np.searchsorted(sorted(fault.first for fault in faults), hours, side="right")
+    return begun > np.searchsorted(sorted(fault.last for fault in faults), hours)
+
+
 def joined(faults: list[SensorFault]) -> list[SensorFault]:
     """Faults of one station and kind that overlap or nearly touch, as one."""
     result: list[SensorFault] = []
     for fault in sorted(faults):
         previous = result[-1] if result else None
-        if previous and previous[:2] == fault[:2] and fault.kind != "spike" and fault.first <= previous.last + 24:
+        stands_alone = fault.kind in ("spike", *MARKED)
+        if previous and previous[:2] == fault[:2] and not stands_alone and fault.first <= previous.last + 24:
             result[-1] = previous._replace(last=max(previous.last, fault.last))
         else:
             result.append(fault)

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from windexp.data.hours import hour_of
 from windexp.data.quality.assessment import Quality
-from windexp.data.quality.faults import INPUTS_ONLY, NOT_TARGETS, BadRun, SensorFault, joined
+from windexp.data.quality.faults import INPUTS_ONLY, MARKED, NOT_TARGETS, BadRun, SensorFault, joined
 
 MAX_NOTES = 8
 
@@ -27,12 +27,14 @@ class LeftOut(BaseModel):
         faulty = faulty[faulty.station.isin(names) & faulty.epoch_hour.between(start, end - 1)]
         faults = [f for f in quality.sensor_faults if f.station in names and f.first < end and f.last >= start]
         runs = [run for run in quality.bad_runs if run.station in names and start <= hour_of(run.init_time) < end]
-        notes = [*sensor_notes([fault for fault in faults if fault.kind in NOT_TARGETS]), *run_notes(runs)]
+        # The user knows of the marks, and a fleet's would crowd out the faults.
+        found = [fault for fault in faults if fault.kind in NOT_TARGETS and fault.kind not in MARKED]
+        notes = [*sensor_notes(found), *run_notes(runs)]
         return cls(readings=Counter(faulty.kind), runs=Counter(run.model for run in runs), notes=shortened(notes))
 
     def sentence(self) -> str:
         counts = [
-            f"{count:,} {kind} reading(s)" + " as inputs only" * (kind in INPUTS_ONLY)
+            f"{count:,} {kind} {'hour' if kind in MARKED else 'reading'}(s)" + " as inputs only" * (kind in INPUTS_ONLY)
             for kind, count in self.readings.items()
         ]
         if self.runs:

@@ -3,7 +3,7 @@
 The functions take the hours that have a reading and their speeds, so a missing hour does not hide a stuck sensor.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,15 +17,16 @@ from windexp.data.quality.faults import SensorFault, spells
 
 class StuckRule(NamedTuple):
     readings: int  # at least; more at a site where still spells are common
-    tolerance: float  # m/s between the lowest and the highest reading
-    least_speed: float
+    tolerance: float  # between the lowest and the highest reading
+    lowest: float  # of the values that can be stuck
     outlier_share: float  # of the readings, at each end, which may lie outside the tolerance
+    highest: float = np.inf
 
 
 STUCK_RULES = (
-    StuckRule(readings=12, tolerance=0.21, least_speed=0.3, outlier_share=0),
-    StuckRule(readings=24, tolerance=0.31, least_speed=0, outlier_share=0),
-    StuckRule(readings=72, tolerance=0.55, least_speed=0, outlier_share=0.07),
+    StuckRule(readings=12, tolerance=0.21, lowest=0.3, outlier_share=0),
+    StuckRule(readings=24, tolerance=0.31, lowest=0, outlier_share=0),
+    StuckRule(readings=72, tolerance=0.55, lowest=0, outlier_share=0.07),
 )
 ONSET_READINGS, MAX_STUCK_READINGS = 6, 192
 MAX_STUCK_HOURS = 3 * MAX_STUCK_READINGS  # readings that lie further apart are not judged together
@@ -42,48 +43,62 @@ class ReadingLimits(BaseModel, frozen=True):
     stuck_readings: tuple[int, ...] = tuple(rule.readings for rule in STUCK_RULES)
     spike: float = USUAL_SPIKE
     flicker_readings: int | None = None  # none where the site's calms look like noise, or are not known
+    plateau: float | None = None  # the share of its capacity from which a farm may be at full power
 
     @classmethod
     def learned(cls, hours: np.ndarray, speeds: np.ndarray) -> "ReadingLimits":
-        """A sheltered or coarse sensor often stands still for half a day, so there it takes longer to be stuck."""
         if len(speeds) < COMMON_EVERY_HOURS:
             return cls()
-        common = max(3, len(speeds) / COMMON_EVERY_HOURS)
-        lengths = []
-        for rule in STUCK_RULES:
-            length = rule.readings
-            while 2 * length <= MAX_STUCK_READINGS and _count_still(hours, speeds, rule, length // 2) > common:
-                length *= 2
-            lengths.append(length)
+        common = _common_count(speeds)
         spike = np.clip(SPIKE_STEPS * np.abs(np.diff(speeds)).mean(), LEAST_SPIKE, MOST_SPIKE)
         rare = (length for length in FLICKER_READINGS if _count_flickers(hours, speeds, length // 2) <= common)
-        return cls(stuck_readings=tuple(lengths), spike=spike, flicker_readings=next(rare, None))
+        return cls(
+            stuck_readings=stuck_lengths(hours, speeds, STUCK_RULES), spike=spike, flicker_readings=next(rare, None)
+        )
 
 
-def _count_still(hours: np.ndarray, speeds: np.ndarray, rule: StuckRule, length: int) -> int:
+def stuck_lengths(hours: np.ndarray, values: np.ndarray, rules: Sequence[StuckRule]) -> tuple[int, ...]:
+    """A sheltered or coarse sensor often stands still for half a day, so there it takes longer to be stuck."""
+    lengths, common = [], _common_count(values)
+    for rule in rules:
+        length = rule.readings
+        while 2 * length <= MAX_STUCK_READINGS and _count_still(hours, values, rule, length // 2) > common:
+            length *= 2
+        lengths.append(length)
+    return tuple(lengths)
+
+
+def _common_count(values: np.ndarray) -> float:
+    return max(3, len(values) / COMMON_EVERY_HOURS)
+
+
+def _count_still(hours: np.ndarray, values: np.ndarray, rule: StuckRule, length: int) -> int:
     """Spells that go on to four times the length are faults, and say nothing of the site's calms."""
-    return sum(last - first < 3 * length for first, last in spells(_ends_still_spell(hours, speeds, rule, length)))
+    return sum(last - first < 3 * length for first, last in spells(_ends_still_spell(hours, values, rule, length)))
 
 
-def _ends_still_spell(hours: np.ndarray, speeds: np.ndarray, rule: StuckRule, length: int) -> np.ndarray:
+def _ends_still_spell(hours: np.ndarray, values: np.ndarray, rule: StuckRule, length: int) -> np.ndarray:
     """Whether each reading is the last of `length` that stay within the rule's tolerance."""
-    still = np.zeros(len(speeds), bool)
-    if len(speeds) >= length:
+    still = np.zeros(len(values), bool)
+    if len(values) >= length:
         outliers = int(rule.outlier_share * length)
         low, high = (
-            scipy.ndimage.rank_filter(speeds, rank, length, origin=(length - 1) // 2)[length - 1 :]
+            scipy.ndimage.rank_filter(values, rank, length, origin=(length - 1) // 2)[length - 1 :]
             for rank in (outliers, length - 1 - outliers)
         )
         close = hours[length - 1 :] - hours[: len(hours) - length + 1] <= MAX_STUCK_HOURS
-        is_one_of_them = np.abs(speeds[length - 1 :] - low) <= rule.tolerance
-        still[length - 1 :] = (high - low <= rule.tolerance) & (low >= rule.least_speed) & close & is_one_of_them
+        is_one_of_them = np.abs(values[length - 1 :] - low) <= rule.tolerance
+        can_stick = (low >= rule.lowest) & (high <= rule.highest)
+        still[length - 1 :] = (high - low <= rule.tolerance) & can_stick & close & is_one_of_them
     return still
 
 
-def stuck_spells(station: str, hours: np.ndarray, speeds: np.ndarray, limits: ReadingLimits) -> Iterator[SensorFault]:
-    for rule, length in zip(STUCK_RULES, limits.stuck_readings, strict=True):
-        for known, last in spells(_ends_still_spell(hours, speeds, rule, length)):
-            window = speeds[known - length + 1 : known + 1]
+def stuck_spells(
+    station: str, hours: np.ndarray, values: np.ndarray, rules: Sequence[StuckRule], lengths: Sequence[int]
+) -> Iterator[SensorFault]:
+    for rule, length in zip(rules, lengths, strict=True):
+        for known, last in spells(_ends_still_spell(hours, values, rule, length)):
+            window = values[known - length + 1 : known + 1]
             level = float(np.median(window))
             # The outliers that a rule allows may be sound readings from before the fault.
             is_still = np.abs(window - level) <= rule.tolerance
