@@ -20,6 +20,10 @@ columns: # your name for each of ours; add further predictors with a leading +
   temperature: null
   pressure: null
   humidity: null
+  power: null # in any unit, which is also that of the capacity
+  curtailed: null # marks on the power: 1 or 0, yes or no
+  unavailable: null
+  available: null # in place of unavailable
 other_columns: true # whether the other numeric columns are predictors
 units: null # of speeds (m/s, km/h, knots, mph) or of each column, as {temperature: F}; by default what the header says, or else m/s
 timezone: null # of times without an offset, as Europe/Paris or UTC+1; by default UTC

@@ -14,6 +14,7 @@ exclude: null # days whose observations are wrong, as [2025-01-10/2025-01-31]; r
 accept: null # days whose data is right although it looks wrong
 station: null # for files without a station column
 height: null # of the sensor, in metres
+capacity: null # of a site with one station, in the unit of its power
 latitude: null # with longitude, the position of a site with one station and no stations table
 longitude: null
 grids: # for forecasts in GRIB or NetCDF

@@ -10,9 +10,11 @@ from windexp.data.omissions import Omission
 from windexp.data.readers.grids.reading import grid_files, read_grids
 from windexp.data.readers.grids.settings import GridSettings
 from windexp.data.readers.layout import Layout
+from windexp.data.readers.power_units import STATED_UNITS, check_energy_is_hourly, merged_units, unit_of
 from windexp.data.readers.reading import LAYOUT, Reading
 from windexp.data.readers.table_files import find_files, labelled, read_table
-from windexp.data.tables import KEYS, check_table
+from windexp.data.tables import KEYS, check_observed_columns, check_table
+from windexp.data.targets import POWER
 from windexp.errors import WindexpError, validated
 
 log = logging.getLogger(__name__)
@@ -24,7 +26,7 @@ Table: TypeAlias = pd.DataFrame | str | Path
 
 
 def read_observations(source: Table, **settings: Any) -> pd.DataFrame:
-    """Read observations into windexp's columns and units, with times in UTC.
+    """Read observations into windexp's columns and units, with times in UTC. Power stays in its own unit.
 
     Parameters
     ----------
@@ -97,13 +99,19 @@ def _read(
     table = in_our_form(
         name, source, Layout() if layout_of(source) == layout else layout, height, omissions, stations, grids
     )
-    has_stations = "station" in table
+    has_stations, power_units = "station" in table, merged_units([table])
+    if name == "observations":
+        check_observed_columns(table)
+        if "wind_speed" not in table:
+            unit_of(table, POWER.name)  # refuses files in different units
+            check_energy_is_hourly(table, POWER.name)
     table = check_table(name, table if has_stations else table.assign(station=NO_STATION), omissions)
     for omission in omissions:
         log.warning(omission)
     table = table if has_stations else table.drop(columns="station")
     table.attrs[LAYOUT] = layout.model_dump(exclude_defaults=True)
     table.attrs[OMISSIONS] = omissions
+    table.attrs |= {STATED_UNITS: power_units} if power_units else {}
     return table
 
 
@@ -132,7 +140,7 @@ def in_our_form(
         raise WindexpError(f"The {name} have two columns {source.columns[source.columns.duplicated()][0]}. Drop one.")
     skipped: list[Omission] = []
     table = Reading(layout, name, labelled(source.select_dtypes(exclude="timedelta")), skipped).table()
-    table.attrs = {}
+    table.attrs = {STATED_UNITS: units} if (units := merged_units([table])) else {}
     omissions += [omission._replace(subject=f"The {name} table") for omission in skipped]
     return table.assign(model=layout.model) if layout.model and "model" in KEYS[name] else table
 

@@ -5,7 +5,10 @@ from collections.abc import Sequence
 import pandas as pd
 
 from windexp.data.omissions import Omission, usual_names
+from windexp.data.power import in_one_unit
+from windexp.data.readers.power_units import STATED_UNITS
 from windexp.data.tables import Tables
+from windexp.data.targets import CAPACITY
 from windexp.errors import WindexpError
 
 
@@ -17,6 +20,7 @@ def assembled(
     omissions: Sequence[Omission],
     station: str | None = None,
     height: float | None = None,
+    capacity: float | None = None,
 ) -> Tables:
     """A table without a station column is for `station`, for the one that the others name, or else for the site."""
     given = [table for table in (stations, observations, forecasts) if table is not None]
@@ -26,7 +30,21 @@ def assembled(
             table["station"] = station
     if stations is None:
         stations = pd.DataFrame({"station": list(usual_names(observations) | usual_names(forecasts))})
+    if capacity is not None:
+        stations = _with_capacity(stations, capacity)
+    observations, stations = in_one_unit(observations, stations)
     return Tables.checked(observations, forecasts, stations.assign(height=height) if height else stations, omissions)
+
+
+def _with_capacity(stations: pd.DataFrame, capacity: float) -> pd.DataFrame:
+    if len(stations) > 1:
+        raise WindexpError(
+            f"site.capacity is for one station, and this site has {len(stations)}. "
+            "Unset it, and give a stations table with station and capacity."
+        )
+    stations = stations.assign(**{CAPACITY: capacity})
+    stations.attrs.pop(STATED_UNITS, None)  # the setting is in the unit of the power, whatever the table stated
+    return stations
 
 
 def placed(

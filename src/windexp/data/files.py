@@ -13,9 +13,11 @@ from windexp.data.providers.http import RetryPolicy
 from windexp.data.readers.grids.reading import grid_files, read_grids, with_runs
 from windexp.data.readers.grids.settings import GridSettings
 from windexp.data.readers.layout import Layout, local_timezone
+from windexp.data.readers.power_units import usual_column
 from windexp.data.readers.table_files import find_files, read_table
 from windexp.data.source import Source
 from windexp.data.tables import Tables, check_table
+from windexp.data.targets import CAPACITY
 from windexp.data.terrain.elevation import Terrain, TerrainSettings
 from windexp.errors import WindexpError
 
@@ -27,6 +29,7 @@ class Files(Source):
     folder_name: str | None = None  # in place of the folder's own, where another site's folder has that
     station: str | None = None  # for files without a station column
     height: float | None = None
+    capacity: float | None = Field(None, gt=0, allow_inf_nan=False)  # of a site with one station, in its power's unit
     latitude: float | None = Field(None, ge=-90, le=90)  # of a site with one station
     longitude: float | None = Field(None, ge=-180, le=360)
     observations: Layout = Layout()
@@ -74,8 +77,16 @@ class Files(Source):
     def listed_stations(self) -> pd.DataFrame:
         if not self.position:
             return check_table("stations", read_table(self.path, "stations", Layout(), None))
-        observations = read_table(self.path, "observations", self.observations, self.height, [])
-        return check_table("stations", self._placed(observations, self._stations_table()))
+        return check_table("stations", self._placed(self.read_observations([]), self._stations_table()))
+
+    def has_capacity(self) -> bool:
+        if self.capacity:
+            return True
+        stations = self._stations_table()
+        return stations is not None and usual_column(CAPACITY, stations.columns) is not None
+
+    def read_observations(self, omissions: list[Omission]) -> pd.DataFrame:
+        return read_table(self.path, "observations", self.observations, self.height, omissions, self.has_capacity())
 
     def _stations_table(self) -> pd.DataFrame | None:
         return read_table(self.path, "stations", Layout(), None) if find_files(self.path, "stations") else None
@@ -105,7 +116,7 @@ class Files(Source):
 
     def read(self) -> Tables:
         omissions: list[Omission] = []
-        observations = read_table(self.path, "observations", self.observations, self.height, omissions)
+        observations = self.read_observations(omissions)
         stations = self._stations_table()
         grids = self.grid_files()
         if grids or self.position:
@@ -115,5 +126,7 @@ class Files(Source):
             forecasts = self.read_grid_forecasts(grids, check_table("stations", stations))
         else:
             forecasts = self.read_forecasts(height, omissions)
-        tables = assembled(observations, forecasts, stations, self.default_name(), omissions, self.station, self.height)
+        tables = assembled(
+            observations, forecasts, stations, self.default_name(), omissions, self.station, self.height, self.capacity
+        )
         return self.with_terrain(tables)

@@ -11,8 +11,9 @@ import pandas as pd
 
 from windexp.data import publication
 from windexp.data.ensembles import MEMBER, summarised
+from windexp.data.marks import with_marks
 from windexp.data.omissions import Omission, are_few, far_from_the_rest, spikes_within_hours, usual_names
-from windexp.data.targets import MAIN_TARGETS
+from windexp.data.targets import CAPACITY, MAIN_TARGETS, POWER
 from windexp.errors import WindexpError
 
 KEYS = {
@@ -68,6 +69,9 @@ class Tables:
     ) -> "Tables":
         """`omissions` are those of the reader."""
         found = list(omissions)
+        check_observed_columns(observations)
+        if POWER.name in observations and CAPACITY in stations:
+            observations, stations = with_marks(observations), _with_checked_capacity(stations)
         observations = check_table("observations", observations, found)
         forecasts = summarised(check_table("forecasts", forecasts, found))
         stations = check_table("stations", stations)
@@ -90,9 +94,11 @@ class Tables:
         return tables
 
     def _check_together(self) -> None:
+        if self.observations.filter(MAIN_TARGETS).isna().all(axis=None):
+            raise WindexpError("The observations table has no wind_speed values and no power values. Add rows of one.")
+        if self.forecasts.wind_speed.isna().all():
+            raise WindexpError("The forecasts table has no wind_speed values. Add rows with speeds in m/s.")
         for name, table in (("observations", self.observations), ("forecasts", self.forecasts)):
-            if table.filter(MAIN_TARGETS).isna().all(axis=None):
-                raise WindexpError(f"The {name} table has no wind_speed values. Add rows with speeds in m/s.")
             if unlisted := sorted(set(table.station.unique()) - set(self.stations.station)):
                 raise WindexpError(
                     f"The {name} table names stations that the stations table lacks: {', '.join(unlisted[:5])}. "
@@ -145,6 +151,23 @@ def check_extent(first: pd.Timestamp, last: pd.Timestamp, stations: int) -> None
         )
 
 
+def check_observed_columns(observations: pd.DataFrame) -> None:
+    if observations.columns.intersection(list(MAIN_TARGETS)).empty:
+        raise WindexpError(
+            f"The observations table lacks the column {' or '.join(MAIN_TARGETS)}. It has "
+            f"{', '.join(map(str, observations.columns))}: rename a column, or map it with "
+            "site.observations.columns.wind_speed=NAME or columns.power=NAME."
+        )
+
+
+def _with_checked_capacity(stations: pd.DataFrame) -> pd.DataFrame:
+    capacity = pd.to_numeric(stations[CAPACITY], errors="coerce").astype(float)
+    if (wrong := stations[CAPACITY].notna() & ~capacity.between(0, np.inf, inclusive="neither")).any():
+        first = _describe(stations[wrong], list(stations.columns.intersection(["station", CAPACITY])))
+        raise WindexpError(f"The stations table has {first}. Give a number above 0, in the unit of the power.")
+    return stations.assign(**{CAPACITY: capacity})
+
+
 def value_columns(table: pd.DataFrame) -> list[str]:
     return [column for column in table if column not in TEXT_COLUMNS + TIME_COLUMNS]
 
@@ -170,7 +193,7 @@ def check_table(name: str, table: pd.DataFrame, omissions: list[Omission] | None
         if pd.api.types.is_numeric_dtype(table[column]):
             values, impossible = table[column].astype(float), _impossible(table[column])
             columns[column] = values.mask(impossible) if impossible.any() else values
-        elif column in POSSIBLE or (name == "stations" and column in STATION_VALUES and table[column].notna().any()):
+        elif column in POSSIBLE or (_needs_numbers(name, column, table) and table[column].notna().any()):
             raise WindexpError(f"The {column} column of the {name} table holds text. Store it as numbers.")
     table = pd.DataFrame(columns, copy=False).reset_index(drop=True)
     if name == "stations":
@@ -193,6 +216,10 @@ def check_table(name: str, table: pd.DataFrame, omissions: list[Omission] | None
         )
         table = table[~backwards].reset_index(drop=True)
     return table
+
+
+def _needs_numbers(name: str, column: str, table: pd.DataFrame) -> bool:
+    return column in STATION_VALUES if name == "stations" else column == POWER.name and "wind_speed" not in table
 
 
 def _without_spikes(observations: pd.DataFrame, omissions: list[Omission]) -> pd.DataFrame:

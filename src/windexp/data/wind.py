@@ -22,5 +22,7 @@ def with_components(table: pd.DataFrame) -> pd.DataFrame:
     """Replace the direction, which can be neither averaged nor interpolated, by the wind's components."""
     if "wind_direction" not in table:
         return table
+    if "wind_speed" not in table:
+        return table.drop(columns="wind_direction")
     east, north = components(table.wind_speed.to_numpy(), table.wind_direction.to_numpy())
     return table.drop(columns="wind_direction").assign(wind_east=east, wind_north=north)

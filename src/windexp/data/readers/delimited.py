@@ -9,6 +9,7 @@ import pandas as pd
 
 from windexp.data.omissions import Omission, are_few
 from windexp.data.readers.labels import OWN_LABELS, TITLE, column_name, column_names, split_unit
+from windexp.data.readers.power_units import is_power_unit
 from windexp.data.readers.units import is_unit
 from windexp.errors import WindexpError
 
@@ -124,7 +125,10 @@ def _with_rows_under_header(
         if row.str.contains(r"^\d[\d.,]*$|\d{4}").any():
             if not any(repeated):
                 break
-        elif any(map(is_unit, row)) or row.str.contains(r"(?i)bft|beaufort|utc|gmt|local|\bces?t\b").any():
+        elif (
+            any(is_unit(cell) or is_power_unit(cell) for cell in row)
+            or row.str.contains(r"(?i)bft|beaufort|utc|gmt|local|\bces?t\b").any()
+        ):
             notes = [
                 f" ({cell})" if cell and name and split_unit(name)[1] != column_name(cell) else ""
                 for cell, name in zip(row, names, strict=True)

@@ -35,6 +35,14 @@ def nines_for_missing(written: pd.Series, speeds: pd.Series, means: pd.Series | 
     return nines & ~(speeds <= 2 * beside + 15)
 
 
+def dotted_thousands(cells: pd.Series) -> pd.Series:
+    """Cells such as 1.250 among whole numbers such as 980, as kW are written in much of Europe."""
+    dotted = cells[cells.str.contains(".", regex=False, na=False)]
+    whole = pd.to_numeric(cells[cells.str.fullmatch(r"\d{3}", na=False)])
+    is_doubted = dotted.str.fullmatch(r"[1-9]\d{0,2}\.\d{3}").all() and whole.max() > pd.to_numeric(dotted).max()
+    return dotted if is_doubted else dotted.iloc[:0]
+
+
 def unsigned(directions: pd.Series) -> pd.Series:
     """Directions from -180 to 180. One negative value that recurs is a missing mark."""
     negative = directions.between(-180, 0, inclusive="left")

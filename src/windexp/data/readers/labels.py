@@ -1,11 +1,14 @@
 """Columns' labels, and which of them stands for which of our columns."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from windexp.data import publication
 from windexp.data.places import POSITION
+from windexp.data.readers.power_units import USUAL_NAMES
 from windexp.data.tables import KEYS, POSSIBLE
+from windexp.data.targets import POWER
+from windexp.data.wind import COMPONENTS
 from windexp.errors import WindexpError
 
 OWN_LABELS, TITLE = "windexp.labels", "windexp.title"  # in `attrs`: the file's own spellings, and its lines above them
@@ -36,6 +39,7 @@ USUAL = {
     "wind_direction": "wind_direction_deg(rees)?",
     "wind_east": r"u_?10m?|10u|ugrd|eastward_wind|u_wind|wind_u",
     "wind_north": r"v_?10m?|10v|vgrd|northward_wind|v_wind|wind_v",
+    POWER.name: USUAL_NAMES[POWER.name],
 }
 ANY_USUAL = re.compile("|".join([*USUAL.values(), "year|yyyy|yy"]))
 FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
@@ -71,13 +75,21 @@ def find_label(theirs: str, labels: Iterable[str]) -> str | None:
     return None
 
 
+def has_wind(columns: Collection[str]) -> bool:
+    return "wind_speed" in columns or all(component in columns for component in COMPONENTS)
+
+
 def chosen_labels(table: str, labels: list[str], mapped: dict[str, str]) -> dict[str, str]:
     """From our name, or a predictor's, to its label. Usual names stand in only for what is otherwise absent."""
     free = [label for label in labels if label not in mapped.values()]
     chosen = {split_unit(label)[0]: label for label in free}
-    for ours in (KNOWN_COLUMNS & chosen.keys()) - mapped.keys():
-        if len(twins := [label for label in free if split_unit(label)[0] == ours]) > 1:
+
+    def refuse_twins(ours: str, name: str) -> None:
+        if ours not in mapped and len(twins := [label for label in free if split_unit(label)[0] == name]) > 1:
             raise WindexpError(f"{ours} could be {' or '.join(twins)}. Choose with site.{table}.columns.{ours}=NAME.")
+
+    for ours in KNOWN_COLUMNS & chosen.keys():
+        refuse_twins(ours, ours)
     if table == "stations":
         if set(POSITION).isdisjoint(chosen):
             chosen = {SHORT_NAMES.get(ours, ours): label for ours, label in chosen.items()}
@@ -123,4 +135,8 @@ def chosen_labels(table: str, labels: list[str], mapped: dict[str, str]) -> dict
     if "wind_speed" not in chosen:
         take("wind_east")
         take("wind_north")
+    if table == "observations" and not has_wind(chosen):
+        take(POWER.name)
+        if POWER.name in chosen:
+            refuse_twins(POWER.name, split_unit(chosen[POWER.name])[0])
     return chosen

@@ -112,7 +112,7 @@ class Layout(BaseModel):
         return self.missing.get(column, []) if isinstance(self.missing, dict) else self.missing
 
     def header_names(self, table: str) -> list[str]:
-        names = [*REQUIRED[table], *POSITION, *SHORT_NAMES] if table == "stations" else REQUIRED[table]
+        names = [*REQUIRED[table], *((*POSITION, *SHORT_NAMES) if table == "stations" else ["wind_speed"])]
         columns = {name: name for name in names} | self.preset.columns | self.columns
         theirs = [name for names in columns.values() for name in (names or "").split("|")]
         return [split_unit(column_name(name))[0] for name in theirs]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from windexp.data.ensembles import MEMBER
+from windexp.data.marks import MARK_COLUMNS, with_marks
 from windexp.data.omissions import Omission, are_few
 from windexp.data.readers import doubts, stamps
 from windexp.data.readers.cells import lack_a_zone, looks_numeric, parse_directions, parse_numbers, parse_times
@@ -18,11 +19,14 @@ from windexp.data.readers.labels import (
     chosen_labels,
     column_name,
     find_label,
+    has_wind,
     split_unit,
 )
 from windexp.data.readers.layout import Layout
+from windexp.data.readers.power_units import STATED_UNITS, USUAL_NAMES, is_power_unit, power_unit, usual_column
 from windexp.data.readers.units import conversion, quantity, to_standard_unit, unit_in_brackets, unit_in_name
 from windexp.data.tables import KEYS, POSSIBLE, TIME_COLUMNS
+from windexp.data.targets import POWER
 from windexp.data.wind import COMPONENTS, direction_from
 from windexp.errors import WindexpError
 
@@ -33,8 +37,12 @@ ZONE_COLUMNS = ("timezone", "time_zone", "tz")
 
 
 class Reading:
-    def __init__(self, layout: Layout, name: str, table: pd.DataFrame, omissions: list[Omission] | None) -> None:
-        self.name, self.omissions = name, omissions
+    def __init__(
+        self, layout: Layout, name: str, table: pd.DataFrame, omissions: list[Omission] | None, may_be_farm: bool = True
+    ) -> None:
+        """Beside a wind speed, power and its marks are predictors like any other unless the site `may_be_farm`."""
+        self.earlier_units: dict[str, list[str]] = table.attrs.get(STATED_UNITS, {})
+        self.name, self.omissions, self.may_be_farm = name, omissions, may_be_farm
         self.own_labels: dict[str, str] = table.attrs.get(OWN_LABELS, {})
         self.title: str = table.attrs.get(TITLE, "")
         self.is_already_read = LAYOUT in table.attrs
@@ -52,7 +60,13 @@ class Reading:
         if name == "observations" and "time" not in self.chosen and {*DATE_PARTS} - {"minute"} <= self.chosen.keys():
             self.parts = {part: self.chosen.pop(part) for part in DATE_PARTS if part in self.chosen}
             self.chosen["time"] = self.parts["hour"]
-        for ours in self.chosen.keys() - KNOWN_COLUMNS - mapped.keys():
+        self.known = set(KNOWN_COLUMNS)
+        if name == "observations" and (power := usual_column(POWER.name, self.chosen)):
+            if power in mapped or not has_wind(self.chosen):
+                self.known |= {power, *MARK_COLUMNS}
+            elif may_be_farm and self.layout.other_columns:
+                self.known |= {*MARK_COLUMNS}
+        for ours in self.chosen.keys() - self.known - mapped.keys():
             if not self.layout.other_columns or (mapped and re.fullmatch(BOOKKEEPING, ours)):
                 del self.chosen[ours]
 
@@ -71,16 +85,28 @@ class Reading:
 
     def stated_unit(self, ours: str) -> str | None:
         name, brackets = split_unit(self.chosen[ours])
+        if _is_power(ours):
+            return power_unit(self._unit_in_cells(ours) or "") or power_unit(brackets or "") or power_unit(name)
         in_name = unit_in_name(ours, name) if ours in KNOWN_COLUMNS else None
         return self._unit_in_cells(ours) or unit_in_brackets(brackets) or in_name
 
     def _unit_in_cells(self, ours: str) -> str | None:
         """As in `10 mph`, where the first numbers all have the same one."""
-        if (kind := quantity(ours)) is None or kind in ("wind_direction", "lead_hours"):
+        kind, is_power = quantity(ours), self._reads_as_power(ours)
+        if not is_power and kind in (None, "wind_direction", "lead_hours"):
             return None
         first = self.cells[self.chosen[ours]].dropna().head(50).astype("str")
         units = first.str.extract(r"^-?\d[\d.,]*\s*(\D*)$")[0].dropna().unique()
-        return units[0] if len(units) == 1 and conversion(kind, units[0]) else None
+        if len(units) != 1:
+            return None
+        return units[0] if (conversion(kind, units[0]) if kind else is_power_unit(units[0])) else None
+
+    def _reads_as_power(self, ours: str) -> bool:
+        return _is_power(ours) and self.name != "forecasts" and (self.may_be_farm or ours in self._wanted)
+
+    @property
+    def _wanted(self) -> set[str]:
+        return self.known | self.layout.columns.keys()
 
     def states_timezone(self) -> bool:
         columns = [self.chosen[key] for key in KEYS[self.name] if key in TIME_COLUMNS and key in self.chosen]
@@ -106,7 +132,11 @@ class Reading:
         for key in result.columns.intersection(KEYS[self.name]):
             if (blank := result[key].isna()).any():
                 result = self._without(result, blank, f"has no {key}", "Fill it in, or remove it")
-        return self._with_times(result)
+        result = self._with_times(with_marks(result) if self.known.issuperset(MARK_COLUMNS) else result)
+        stated = {ours: [unit] for ours in self.chosen if _is_power(ours) and (unit := self.stated_unit(ours))}
+        if units := self.earlier_units | stated:
+            result.attrs[STATED_UNITS] = units
+        return result
 
     def _values(self, ours: str) -> pd.Series:
         cells = self.cells[self.chosen[ours]].rename(ours)
@@ -117,7 +147,9 @@ class Reading:
             return numbers if numbers.count() == cells.count() else cells
         if ours == "lead_hours" and (spans := _as_time_spans(cells)) is not None:
             return spans / stamps.HOUR
-        if not self.layout.columns or ours in KNOWN_COLUMNS or ours in self.layout.columns:
+        if ours in MARK_COLUMNS and ours in self.known:
+            return cells.mask(stamps.as_text(cells).isin(self.layout.marks_of(ours)))
+        if not self.layout.columns or ours in self._wanted:
             return self._numbers(cells, self.omissions)
         # A column that nobody asked for does not stop the reading.
         with suppress(WindexpError):
@@ -136,6 +168,8 @@ class Reading:
                 cells = parse_directions(cells, omissions)
             elif ours == "wind_speed":
                 cells = parse_numbers(cells.mask(cells.str.lower() == "calm", "0"), omissions)
+            elif self._reads_as_power(ours) and (ours in self._wanted or looks_numeric(cells)):
+                cells = _parse_power(cells, omissions)
             elif ours in (*POSSIBLE, *COMPONENTS) or ours in self.layout.columns or looks_numeric(cells):
                 cells = parse_numbers(cells, omissions)
             else:
@@ -238,6 +272,22 @@ class Reading:
         text = f"has {bad.sum()} incomplete row(s), which are skipped: {first}"
         self.omissions.append(Omission("unreadable", "", int(bad.sum()), text))
         return table[~bad].copy()
+
+
+def _is_power(ours: str) -> bool:
+    """Or a capacity."""
+    return any(re.fullmatch(pattern, ours) for pattern in USUAL_NAMES.values())
+
+
+def _parse_power(cells: pd.Series, omissions: list[Omission] | None) -> pd.Series:
+    if cells.str.contains(r",(?!\d{3}\b)|\.\d{3},", na=False).any():  # beside decimal commas, a point marks thousands
+        cells = cells.mask(cells.str.fullmatch(r"-?[1-9]\d{0,2}(\.\d{3})+", na=False), cells.str.replace(".", ""))
+    if len(unclear := doubts.dotted_thousands(cells)):
+        raise WindexpError(
+            f"{cells.index.name} {unclear.index[0]}: the {cells.name} {unclear.iloc[0]!r} may be a decimal or a "
+            "thousand. Write it without a mark for thousands, or give every value its decimals."
+        )
+    return parse_numbers(cells, omissions)
 
 
 def _series_numbers(table: pd.DataFrame, keys: list[str], column: str) -> pd.Series:

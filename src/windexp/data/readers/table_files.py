@@ -14,12 +14,14 @@ from windexp.data.omissions import Omission
 from windexp.data.readers import previous_runs
 from windexp.data.readers.contents import WORKBOOKS, read_texts
 from windexp.data.readers.delimited import find_header, read_delimited, with_header
-from windexp.data.readers.labels import ANY_USUAL, KNOWN_COLUMNS, OWN_LABELS, column_names
+from windexp.data.readers.labels import ANY_USUAL, OWN_LABELS, column_names
 from windexp.data.readers.layout import Layout
+from windexp.data.readers.power_units import STATED_UNITS, USUAL_NAMES, merged_units, usual_column
 from windexp.data.readers.reading import Reading
 from windexp.data.readers.stamps import run_in_name
 from windexp.data.readers.units import quantity
 from windexp.data.tables import KEYS, REQUIRED, TEXT_COLUMNS
+from windexp.data.targets import CAPACITY, MAIN_TARGETS, POWER
 from windexp.errors import WindexpError
 
 SUFFIXES = (".parquet", ".csv", ".json")
@@ -55,24 +57,37 @@ def _as_glob(pattern: str) -> str:
 def describe_file(file: Path, name: str, layout: Layout) -> FileReading:
     """What each column is taken for, even if a required one is not found."""
     with naming(file):
-        cells = _contents(file, name, layout)
+        is_expected = _expected(name, layout)
+        cells = _contents(file, name, layout, is_expected)
         if isinstance(cells, str):
-            is_expected = _expected(name, layout)
             if not find_header(cells, is_expected)[0]:
                 is_expected = _is_a_word
             cells = read_delimited(cells, is_expected, "of a table", "", [], name != "stations")
-        reading = Reading(layout, name, cells, [])
-        ours = [column for column in reading.chosen if column in KNOWN_COLUMNS or column in layout.columns]
+        reading = Reading(layout, name, cells, [], may_be_farm=False)
+        ours = [column for column in reading.chosen if column in reading.known or column in layout.columns]
         columns = {column: reading.own(reading.chosen[column]) for column in ours}
         if reading.parts:
             del columns["time"]
             columns |= {part: reading.own(label) for part, label in reading.parts.items()}
         units = {column: unit for column in ours if quantity(column) and (unit := reading.stated_unit(column))}
+        if name == "observations" and (power := usual_column(POWER.name, reading.chosen)):
+            units |= {POWER.name: unit} if (unit := reading.stated_unit(power)) else {}
         return FileReading(columns, units, reading.states_timezone(), reading.labels)
 
 
+def read_cells(file: Path, is_expected: Callable[[str], bool], wanted: str) -> pd.DataFrame:
+    """Of a table that is none of a site's three, under the line that has the most expected names."""
+    cells = _contents(file, None, Layout(), is_expected)
+    return read_delimited(cells, is_expected, wanted, has_times=True) if isinstance(cells, str) else cells
+
+
 def read_table(
-    folder: Path, name: str, layout: Layout, height: float | None, omissions: list[Omission] | None = None
+    folder: Path,
+    name: str,
+    layout: Layout,
+    height: float | None,
+    omissions: list[Omission] | None = None,
+    may_be_farm: bool = True,
 ) -> pd.DataFrame:
     """Given `omissions` to count them in, a few bad rows and cells are left out. Otherwise they are refused."""
     if not (files := find_files(folder, name, layout.file)):
@@ -82,10 +97,12 @@ def read_table(
     for file in files:
         skipped: list[Omission] = []
         with naming(file):
-            parts.append(_read_file(file, name, layout, height, None if omissions is None else skipped))
+            parts.append(_read_file(file, name, layout, height, None if omissions is None else skipped, may_be_farm))
         if omissions is not None:
             omissions += [omission._replace(subject=file.name) for omission in skipped]
     table = pd.concat(parts, ignore_index=True)
+    if units := merged_units(parts):
+        table.attrs[STATED_UNITS] = units
     # Exports of adjoining periods often share their first and last rows.
     return table.drop_duplicates() if len(parts) > 1 else table
 
@@ -99,16 +116,16 @@ def naming(file: Path) -> Iterator[None]:
 
 
 def _read_file(
-    file: Path, name: str, layout: Layout, height: float | None, omissions: list[Omission] | None
+    file: Path, name: str, layout: Layout, height: float | None, omissions: list[Omission] | None, may_be_farm: bool
 ) -> pd.DataFrame:
-    cells = _contents(file, name, layout)
+    cells = _contents(file, name, layout, _expected(name, layout))
     if isinstance(cells, str):
         if name == "forecasts" and (file.suffix.lower() == ".json" or previous_runs.is_export(cells)):
             return previous_runs.read_export(cells, layout, file.stem, height, omissions)
         mapping = "" if name == "stations" else f", or map your own names, as in site.{name}.columns.wind_speed=NAME"
-        wanted = ", ".join(layout.header_names(name))
+        wanted = ", ".join(layout.header_names(name)) + (" or power" if name == "observations" else "")
         cells = read_delimited(cells, _expected(name, layout), wanted, mapping, omissions, name != "stations")
-    reading = Reading(layout, name, cells, omissions)
+    reading = Reading(layout, name, cells, omissions, may_be_farm)
     # With a run in the file's name, a `time` column beside a lead may be the valid time.
     has_run = "init_time" in reading.chosen and (
         reading.chosen["init_time"] != "time" or "valid_time" in reading.chosen
@@ -131,6 +148,12 @@ def _check_columns(name: str, table: pd.DataFrame, labels: list[str]) -> None:
             f"the {name} table lacks the column {', '.join(absent)}. The file has {', '.join(labels)}: map it with "
             f"site.{name}.columns.{absent[0]}=NAME{other}."
         )
+    if name == "observations" and table.columns.intersection(list(MAIN_TARGETS)).empty:
+        raise WindexpError(
+            f"the observations table lacks the column wind_speed or power. The file has {', '.join(labels)}: map it "
+            "with site.observations.columns.wind_speed=NAME or columns.power=NAME, or components with "
+            "columns.wind_east and columns.wind_north."
+        )
 
 
 def _is_a_word(label: str) -> bool:
@@ -139,10 +162,11 @@ def _is_a_word(label: str) -> bool:
 
 def _expected(name: str, layout: Layout) -> Callable[[str], bool]:
     names = {*layout.header_names(name), *column_names(layout.with_preset().split)}
-    return lambda label: label in names or (name != "stations" and bool(ANY_USUAL.fullmatch(label)))
+    usual = re.compile(USUAL_NAMES[CAPACITY]) if name == "stations" else ANY_USUAL
+    return lambda label: label in names or bool(usual.fullmatch(label))
 
 
-def _contents(file: Path, name: str, layout: Layout) -> pd.DataFrame | str:
+def _contents(file: Path, name: str | None, layout: Layout, is_expected: Callable[[str], bool]) -> pd.DataFrame | str:
     """Of a workbook or an archive, the one part that holds the table."""
     if file.suffix.lower() == ".parquet":
         return _read_parquet(file)
@@ -151,12 +175,11 @@ def _contents(file: Path, name: str, layout: Layout) -> pd.DataFrame | str:
     if len(parts) > 1 and settings.sheet:
         parts = [part for part in parts if part == settings.sheet or fnmatch(part, settings.sheet)]
     elif len(parts) > 1:
-        fits = {part: min(find_header(text, _expected(name, layout))[0], 2) for part, text in texts.items()}
+        fits = {part: min(find_header(text, is_expected)[0], 2) for part, text in texts.items()}
         parts = [part for part in parts if fits[part] == max(fits.values())]
     if len(parts) != 1:
-        raise WindexpError(
-            f"it holds {', '.join(parts or texts) or 'nothing'}. Choose one with site.{name}.sheet=NAME."
-        )
+        fix = f"Choose one with site.{name}.sheet=NAME" if name else "Keep only one"
+        raise WindexpError(f"it holds {', '.join(parts or texts) or 'nothing'}. {fix}.")
     return with_header(texts[parts[0]], settings.header) if settings.header else texts[parts[0]]
 
 
