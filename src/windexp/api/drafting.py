@@ -12,11 +12,14 @@ from omegaconf import MISSING
 from windexp.api.composing import CONF
 from windexp.api.project import SITES
 from windexp.data.files import Files
+from windexp.data.power import check_power
 from windexp.data.readers.grids import is_grid
 from windexp.data.readers.grids.reading import DEFAULT_MODEL
 from windexp.data.readers.layout import Layout
-from windexp.data.readers.table_files import FileReading, describe_file, find_files, read_table
+from windexp.data.readers.power_units import WATTS
+from windexp.data.readers.table_files import FileReading, describe_file, find_files
 from windexp.data.tables import value_columns
+from windexp.data.targets import CAPACITY, POWER
 from windexp.errors import WindexpError, validated
 from windexp.protocol.site import DELAYS, SiteSettings
 from windexp.report.display import Displayed
@@ -24,6 +27,7 @@ from windexp.report.files import write_files
 
 TABLES = ("observations", "forecasts")
 PREVIEWED_GRIDS = 20
+POWER_UNIT = "power_unit"
 DIRECTION_LABEL = re.compile(r"(?i)(?!.*(std|sd|max|min|flag))(w(ind)?[ _]?dir|wd(?![a-z])|dir)")
 # By the last part of a setting's key. Each is a question, and a comment in the file.
 MEANINGS = {
@@ -36,6 +40,8 @@ MEANINGS = {
     "latitude": "of the sensor, in degrees north",
     "longitude": "of the sensor, in degrees east",
     "height": "of the sensor, in metres above ground",
+    CAPACITY: "of the farm, in the unit of its power",
+    POWER_UNIT: "of the power and the capacity, for tables and charts",
     "station": "for the tables, which name none",
     "time": "the column of the readings' times",
     "wind_speed": "the column of the mean wind speed",
@@ -97,6 +103,7 @@ class SiteDraft(Displayed):
 
     def _source(self, more: Mapping[str, Any] | None = None) -> Files:
         values = _nested(self.settings | dict(more or {}))
+        values.pop(POWER_UNIT, None)
         delays = {key: values.pop(key) for key in DELAYS if key in values}
         source = validated(Files, values | {"path": Path.cwd()}, "site")
         validated(SiteSettings, delays | {"source": source}, "site")
@@ -123,6 +130,9 @@ class SiteDraft(Displayed):
                 keys += [] if has_stations else ["latitude", "longitude", "height"]
             elif getattr(source, table).format is None:
                 keys += [f"{table}.{key}" for key in _unstated(table, reading)]
+        observations = self._reading("observations")
+        if observations and POWER.name in observations.columns and not source.has_capacity():
+            keys.append(CAPACITY)
         return {key: MEANINGS[key.rpartition(".")[2]] for key in [*keys, "delay_hours"] if not self._has(key)}
 
     def _has(self, key: str) -> bool:
@@ -137,8 +147,10 @@ class SiteDraft(Displayed):
         source, rows = self._source(self._names()), []
         for table in TABLES:
             reading = self._reading(table)
-            if reading:
-                values = read_table(source.path, table, getattr(source, table), source.height, [])
+            if table == "observations":
+                values = source.read_observations([])
+            elif reading:
+                values = source.read_forecasts(source.height, [])
             elif source.position or find_files(source.path, "stations"):
                 values = source.read_grid_forecasts(source.grid_files()[:PREVIEWED_GRIDS], source.listed_stations())
             else:
@@ -151,9 +163,12 @@ class SiteDraft(Displayed):
 
     def write(self) -> Path:
         """Open questions become required values. With none open, the files are first read in full."""
-        values = {"name": self.name} | self.settings | self._names() | dict.fromkeys(self.questions, MISSING)
+        values = {"name": self.name} | self._power_unit() | self.settings | self._names()
+        values |= dict.fromkeys(self.questions, MISSING)
         if not self.questions:
-            self._source(self._names()).read()
+            tables = self._source(self._names()).read()
+            if "wind_speed" not in tables.observations:
+                check_power(tables)
         header = [
             f"# `windexp inspect site={self.name}` checks the data. A value of ??? has to be filled in.",
             "defaults: [files, _self_]",
@@ -163,6 +178,13 @@ class SiteDraft(Displayed):
         Path("mlruns").mkdir(exist_ok=True)  # so that commands in subfolders share one store
         (file,) = write_files(SITES, {self.file.name: "\n".join(header + _yaml_lines(_nested(values))) + "\n"})
         return file
+
+    def _power_unit(self) -> dict[str, str]:
+        """Without a capacity, power beside a wind speed is only a predictor."""
+        reading = self._reading("observations")
+        if reading is None or (unit := reading.units.get(POWER.name, "").removesuffix("h")) not in WATTS:
+            return {}
+        return {POWER_UNIT: unit} if POWER.name in reading.columns or self._source().has_capacity() else {}
 
     def _names(self) -> dict[str, str]:
         """For the station and the weather model, where the files have none."""
@@ -181,12 +203,13 @@ class SiteDraft(Displayed):
 
 def _unstated(table: str, reading: FileReading) -> list[str]:
     speeds = [name for name in ("wind_speed", "wind_east") if name in reading.columns]
+    is_only_power = table == "observations" and POWER.name in reading.columns and not speeds
     is_open = {
         "columns.time": table == "observations" and not {"time", "date", "year"} & set(reading.columns),
-        "columns.wind_speed": not speeds,
+        "columns.wind_speed": not speeds and not is_only_power,
         "timezone": not reading.states_timezone,
         "stamps": table == "observations",
-        "units": not any(name in reading.units for name in speeds),
+        "units": not is_only_power and not any(name in reading.units for name in speeds),
     }
     return [key for key in is_open if is_open[key]]
 

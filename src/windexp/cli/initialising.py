@@ -21,7 +21,8 @@ HELP = f"""\
 Shows what it takes each column for, and writes conf/site/NAME.yaml. Each FILE may be a quoted pattern.
 It asks for what the files cannot say. Any setting of a site can be given instead, such as:
   delay_hours=6 observations.timezone=UTC+1 observations.stamps=start observations.units=km/h
-  observations.columns.wind_speed=WS80 observations.format=ndbc latitude=52.3 longitude=4.8 height=80"""
+  observations.columns.wind_speed=WS80 observations.format=ndbc latitude=52.3 longitude=4.8 height=80
+  observations.columns.power=P_total capacity=48 power_unit=MW"""
 
 
 def init(words: Sequence[str]) -> int:
