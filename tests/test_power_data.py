@@ -231,6 +231,7 @@ def test_init_asks_a_farm_for_its_capacity_and_not_for_wind(folder):
     write("observations", "Active power [MW]", "1", "2")
     given = {"observations.timezone": "UTC", "observations.stamps": "end", "forecasts.units": "m/s", "delay_hours": 6}
     draft = windexp.SiteDraft("farm", "observations.csv", "forecasts.csv", given)
+    assert draft.has_power
     assert list(draft.questions) == ["capacity"]
     assert draft.columns.set_index("taken for").loc["power", "stated unit"] == "MW"
     with pytest.raises(WindexpError, match="capacity"):

@@ -130,8 +130,7 @@ class SiteDraft(Displayed):
                 keys += [] if has_stations else ["latitude", "longitude", "height"]
             elif getattr(source, table).format is None:
                 keys += [f"{table}.{key}" for key in _unstated(table, reading)]
-        observations = self._reading("observations")
-        if observations and POWER.name in observations.columns and not source.has_capacity():
+        if self.has_power and not source.has_capacity():
             keys.append(CAPACITY)
         return {key: MEANINGS[key.rpartition(".")[2]] for key in [*keys, "delay_hours"] if not self._has(key)}
 
@@ -179,12 +178,18 @@ class SiteDraft(Displayed):
         (file,) = write_files(SITES, {self.file.name: "\n".join(header + _yaml_lines(_nested(values))) + "\n"})
         return file
 
-    def _power_unit(self) -> dict[str, str]:
-        """Without a capacity, power beside a wind speed is only a predictor."""
+    @property
+    def has_power(self) -> bool:
+        """Whether the site is a farm. Beside a wind speed and without a capacity, power is only a predictor."""
         reading = self._reading("observations")
-        if reading is None or (unit := reading.units.get(POWER.name, "").removesuffix("h")) not in WATTS:
-            return {}
-        return {POWER_UNIT: unit} if POWER.name in reading.columns or self._source().has_capacity() else {}
+        if reading is None:
+            return False
+        return POWER.name in reading.columns or (reading.has_power and self._source().has_capacity())
+
+    def _power_unit(self) -> dict[str, str]:
+        reading = self._reading("observations")
+        unit = reading.units.get(POWER.name, "").removesuffix("h") if reading else ""
+        return {POWER_UNIT: unit} if unit in WATTS and self.has_power else {}
 
     def _names(self) -> dict[str, str]:
         """For the station and the weather model, where the files have none."""

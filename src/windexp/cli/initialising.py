@@ -45,7 +45,8 @@ def init(words: Sequence[str]) -> int:
     terminal.say(f"\nWrote {draft.write()}.")
     if questions := draft.questions:
         terminal.say("\n  ".join(["Fill in each ??? there:", *(f"{key}: {text}" for key, text in questions.items())]))
-    terminal.say(f"Next: {shlex.join(['windexp', 'study', f'site={draft.name}', 'evaluate=false'])}")
+    target = ["target=power"] if draft.has_power else []
+    terminal.say(f"Next: {shlex.join(['windexp', 'study', f'site={draft.name}', *target, 'evaluate=false'])}")
     return 0
 
 

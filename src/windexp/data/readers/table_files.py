@@ -34,6 +34,7 @@ class FileReading:
     units: dict[str, str]  # by our name, where the file states one
     states_timezone: bool
     labels: list[str]
+    has_power: bool  # under a usual name, if only as a predictor
 
 
 def find_files(folder: Path, name: str, pattern: str | None = None) -> list[Path]:
@@ -70,9 +71,10 @@ def describe_file(file: Path, name: str, layout: Layout) -> FileReading:
             del columns["time"]
             columns |= {part: reading.own(label) for part, label in reading.parts.items()}
         units = {column: unit for column in ours if quantity(column) and (unit := reading.stated_unit(column))}
-        if name == "observations" and (power := usual_column(POWER.name, reading.chosen)):
-            units |= {POWER.name: unit} if (unit := reading.stated_unit(power)) else {}
-        return FileReading(columns, units, reading.states_timezone(), reading.labels)
+        power = usual_column(POWER.name, reading.chosen) if name == "observations" else None
+        if power and (unit := reading.stated_unit(power)):
+            units[POWER.name] = unit
+        return FileReading(columns, units, reading.states_timezone(), reading.labels, bool(power))
 
 
 def read_cells(file: Path, is_expected: Callable[[str], bool], wanted: str) -> pd.DataFrame:
