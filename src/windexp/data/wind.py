@@ -24,5 +24,6 @@ def with_components(table: pd.DataFrame) -> pd.DataFrame:
         level = name.removeprefix("wind_direction")
         if f"wind_speed{level}" in table:
             east, north = components(table[f"wind_speed{level}"].to_numpy(), table[name].to_numpy())
-            table = table.drop(columns=name).assign(**{f"wind_east{level}": east, f"wind_north{level}": north})
+            table = table.assign(**{f"wind_east{level}": east, f"wind_north{level}": north})
+        table = table.drop(columns=name)
     return table
