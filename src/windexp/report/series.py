@@ -74,8 +74,10 @@ def fan(canvas: Canvas, table: pd.DataFrame, title: str, thresholds: Sequence[fl
         panel.set(title=f"{station}: {words.issued(title, rows)}", ylim=(0, None))
         if with_direction:
             draw_directions(axes[-1], rows.wind_direction, BLUE)
-    axes[-1].set_xlabel(textwrap.fill(f"Times in UTC. {footnote}", 150), size=8)
+    footnote = textwrap.fill(f"Times in UTC. {footnote}", 150)
+    axes[-1].set_xlabel(footnote, size=8)
     legend_below(figure, axes[0])
+    _set_margins(figure, top=0.5, bottom=0.9 + 0.14 * footnote.count("\n"), between=0.14 if with_direction else 0.4)
     return figure
 
 
@@ -93,4 +95,13 @@ def monitoring(canvas: Canvas, periods: pd.DataFrame, expected_gain: float) -> F
         panel.axhline(100 * expected, color=INK, linestyle="--", linewidth=1)
         panel.set_ylabel(label)
     legend_below(figure, errors)
+    _set_margins(figure, top=0.3, bottom=0.8, between=0.14)
     return figure
+
+
+def _set_margins(figure: Figure, top: float, bottom: float, between: float) -> None:
+    """In inches, around one column of panels. Matplotlib's own layout would double the time that drawing takes."""
+    (width, height), panels = figure.get_size_inches(), len(figure.axes)
+    panel = (height - top - bottom - between * (panels - 1)) / panels
+    figure.set_layout_engine(None)
+    figure.subplots_adjust(0.85 / width, bottom / height, 1 - 0.25 / width, 1 - top / height, hspace=between / panel)

@@ -3,9 +3,11 @@
 import json
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from windexp.tracking.registry import Version
-from windexp.tracking.runs import Runs
+from windexp.tracking.runs import Runs, StoredRun
 from windexp.tracking.store import Store
 
 FILE = "forecast.parquet"
@@ -35,11 +37,14 @@ class ForecastLog:
     def read(self, days: int) -> pd.DataFrame | None:
         """The last `days` of the log. Of a version's forecasts for one issue time, the first live one counts."""
         runs = [run for run in self.runs.find(kind="forecast") if run.finished]
-        first: dict[tuple[pd.Timestamp, str], str] = {}
+        first: dict[tuple[pd.Timestamp, str], StoredRun] = {}
         for run in sorted(runs, key=lambda run: run.tags["live"] != "true"):
-            first.setdefault((pd.Timestamp(run.tags["issue_time"]), run.tags["model"]), run.id)
+            first.setdefault((pd.Timestamp(run.tags["issue_time"]), run.tags["model"]), run)
         since = max((time for time, _ in first), default=pd.Timestamp.now("UTC")) - pd.Timedelta(days=days)
-        recent = [run_id for (time, _), run_id in sorted(first.items()) if time > since]
-        return (
-            pd.concat([self.runs.read_table(run_id, FILE) for run_id in recent], ignore_index=True) if recent else None
-        )
+        tables = [self._table(first[key]) for key in sorted(first) if key[0] > since]
+        # A log has thousands of small files, and converting each to pandas would take longer than reading it.
+        return pa.concat_tables(tables, promote_options="permissive").to_pandas() if tables else None
+
+    def _table(self, run: StoredRun) -> pa.Table:
+        with self.runs.store.download(run.id, FILE, run.artifact_uri) as file, pq.ParquetFile(file) as parquet:
+            return parquet.read(use_threads=False).replace_schema_metadata()

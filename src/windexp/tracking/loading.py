@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import yaml
 
 from windexp.data.quality.assessment import QualityRules
 from windexp.data.quality.left_out import LeftOut
@@ -17,6 +18,7 @@ from windexp.data.tables import Tables
 from windexp.errors import WindexpError, check_format
 from windexp.serving.predictor import FORMAT, Forecasts
 from windexp.serving.probe import Probe
+from windexp.tracking.bundle import SERVING
 from windexp.tracking.registry import Version
 from windexp.tracking.store import Store
 
@@ -54,21 +56,36 @@ class LoadedModel:
 
 
 def load_version(store: Store, version: Version) -> LoadedModel:
-    import mlflow.pyfunc
-
     # By its folder, as loading by name would set MLflow's store for the whole process.
-    folder = store.client.download_artifacts(version.run_id, "model")
+    folder = Path(store.client.download_artifacts(version.run_id, "model"))
+    description = yaml.load((folder / "MLmodel").read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    is_format_1 = check_format(description["metadata"]["format"], FORMAT, str(version)) == 1
     search_path = list(sys.path)
     try:
         with warnings.catch_warnings(action="ignore"):
-            model = mlflow.pyfunc.load_model(folder)
-        python_model = model.unwrap_python_model()
-        is_format_1 = check_format(model.metadata.metadata["format"], FORMAT, str(version)) == 1
-        interface = _Format1(python_model) if is_format_1 else python_model.interface
+            interface = _format_1(folder) if is_format_1 else _interface(folder, description)
     finally:
-        # MLflow leaves the model's code first on the path, where it would hide the user's own modules.
+        # Left first on the path, the model's code would hide the user's own modules.
         sys.path[:] = search_path
     return LoadedModel(interface, not is_format_1, **interface.describe())
+
+
+def _interface(folder: Path, description: Mapping[str, Any]) -> Any:
+    """What the model's `pyfunc.py` does, without MLflow's checks of the signature and of the installed packages."""
+    flavor = description["flavors"]["python_function"]
+    package = flavor["config"]["package"]
+    # An earlier model with the same code may have come from a folder that is gone, with parts not yet imported.
+    if package in sys.modules and not Path(sys.modules[package].__path__[0]).exists():
+        _take_out({package})
+    sys.path.insert(0, str(folder / flavor["code"]))
+    predictor = (folder / flavor["artifacts"]["predictor"]["path"]).read_text(encoding="utf-8")
+    return import_module(f"{package}.{SERVING}").Interface(predictor)
+
+
+def _format_1(folder: Path) -> "_Format1":
+    import mlflow.pyfunc
+
+    return _Format1(mlflow.pyfunc.load_model(str(folder)).unwrap_python_model())
 
 
 @contextmanager
@@ -123,13 +140,13 @@ class _Format1:
 @contextmanager
 def _unimported(packages: set[str]) -> Iterator[None]:
     """Within the block these packages are imported anew. After it, the earlier imports are back."""
-
-    def take_out() -> dict[str, Any]:
-        return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in packages}
-
-    earlier = take_out()
+    earlier = _take_out(packages)
     try:
         yield
     finally:
-        take_out()
+        _take_out(packages)
         sys.modules.update(earlier)
+
+
+def _take_out(packages: set[str]) -> dict[str, Any]:
+    return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in packages}

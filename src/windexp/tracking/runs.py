@@ -27,6 +27,7 @@ class StoredRun:
     status: str
     tags: dict[str, str]
     metrics: dict[str, float]
+    artifact_uri: str
 
     @property
     def finished(self) -> bool:
@@ -36,7 +37,7 @@ class StoredRun:
     def of(cls, run: Run) -> "StoredRun":
         tags = {key.removeprefix(PREFIX): value for key, value in run.data.tags.items() if key.startswith(PREFIX)}
         check_format(tags["format"], FORMAT, f"The run {run.info.run_name}")
-        return cls(run.info.run_id, run.info.run_name, run.info.status, tags, run.data.metrics)
+        return cls(run.info.run_id, run.info.run_name, run.info.status, tags, run.data.metrics, run.info.artifact_uri)
 
 
 class Runs:

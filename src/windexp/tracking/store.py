@@ -8,6 +8,8 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import requests
 from filelock import FileLock
@@ -154,6 +156,12 @@ class Store:
             self.client.log_artifacts(run_id, folder, path)
 
     @contextmanager
-    def download(self, run_id: str, path: str) -> Iterator[Path]:
+    def download(self, run_id: str, path: str, artifact_uri: str = "") -> Iterator[Path]:
+        """To be read only. With the run's `artifact_uri`, a file on this machine is neither looked up nor copied."""
+        if artifact_uri.startswith("file:///"):
+            file = Path(url2pathname(urlsplit(artifact_uri).path), path)
+            if file.is_file():
+                yield file
+                return
         with tempfile.TemporaryDirectory() as folder:
             yield Path(self.client.download_artifacts(run_id, path, folder))
