@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from windexp.api.composing import key_of
-from windexp.cli import terminal
+from windexp.cli import fleet, terminal
 from windexp.cli.arguments import Arguments
 from windexp.cli.command_help import command_help
 from windexp.cli.launching import Launcher
@@ -36,8 +36,12 @@ def run(command: str, words: Sequence[str]) -> int:
     if launcher.is_sweep:
         arguments = arguments.only([*launcher.swept, *arguments.typed])
     jobs = arguments.overrides.expanded()
-    if len(jobs) > 1 and not launcher.is_sweep and command not in SWEEP_BY_THEMSELVES:
+    calls = [arguments.only(job.typed) for job in jobs]
+    sites = fleet.by_site(arguments, calls) if command in fleet.COMMANDS and len(calls) > 1 else {"": calls}
+    if max(map(len, sites.values())) > 1 and not launcher.is_sweep and command not in SWEEP_BY_THEMSELVES:
         raise WindexpError("A list of values is a sweep. Add -m to run it, or put one setting's list in brackets.")
+    if len(sites) > 1:
+        return fleet.serve(command, arguments, sites, launcher)
 
     from windexp.cli import operating, stores, studying
 
@@ -58,7 +62,8 @@ def run(command: str, words: Sequence[str]) -> int:
         "promote": operating.promote,
         "migrate": stores.migrate,
     }
-    calls = arguments.by_site() if command == "backtest" else [arguments.only(job.typed) for job in jobs]
+    if command == "backtest":
+        calls = arguments.by_site()
     codes = launcher.launch(
         [partial(steps[command], call) for call in calls], [call.common_to_jobs().overrides for call in calls]
     )

@@ -1,6 +1,7 @@
 """Running jobs through Hydra's launchers, with its job folders and callbacks, where the config asks for them."""
 
 import logging
+import re
 import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -28,8 +29,10 @@ class Launcher:
 
     def __init__(self, arguments: Arguments, command: str) -> None:
         self.arguments, self.command, self.launched = arguments, command, 0
-        # A model's setting may be for only some models of a sweep.
-        overrides = arguments.overrides.only([one for one in arguments.typed if not key_of(one).startswith("model.")])
+        # A setting may be for only some models of a sweep, or for sites that are not the default one.
+        sweeps_sites = any(key_of(one) == "site" and re.search("[,(]", one) for one in arguments.typed)
+        left_out = ("model.", "site.") if sweeps_sites else ("model.",)
+        overrides = arguments.overrides.only([one for one in arguments.typed if not key_of(one).startswith(left_out)])
         with config_errors():
             # As for any sweep, the values that are swept play no part yet.
             self.config = overrides.loader().load_configuration(

@@ -1,12 +1,15 @@
 """The commands on a site's data and on its registered model."""
 
 import logging
+from pathlib import Path
+from typing import NamedTuple
 
 from windexp.api.config import Config
 from windexp.api.model import load
 from windexp.api.site import Site
-from windexp.cli import results, terminal
+from windexp.cli import results, summaries, terminal
 from windexp.cli.arguments import Arguments
+from windexp.operation.forecast import IssuedForecast
 from windexp.report.files import check_output
 
 log = logging.getLogger(__name__)
@@ -14,11 +17,22 @@ log = logging.getLogger(__name__)
 ALARM = 3
 
 
-def _site(arguments: Arguments, writes_files: bool = True) -> tuple[Site, Config]:
-    config = arguments.config()
+class SiteResult(NamedTuple):
+    site: str
+    folder: str
+    code: int
+    cells: dict[str, str]
+
+
+def _site(arguments: Arguments, config: Config | None = None, writes_files: bool = True) -> tuple[Site, Config]:
+    config = config or arguments.config()
     if writes_files:
         check_output(config.output_folder(config.site.name))
     return Site.of(config.site, arguments.overrides), config
+
+
+def _own_folder(config: Config, site: str) -> Path:
+    return config.output_folder(site) / site if config.output else config.output_folder(site)
 
 
 def fetch(arguments: Arguments) -> None:
@@ -34,12 +48,23 @@ def inspect(arguments: Arguments) -> None:
     terminal.say(f"Next: {arguments.next_command('study', 'evaluate=false')}")
 
 
-def forecast(arguments: Arguments) -> None:
-    site, config = _site(arguments)
+def _issue(arguments: Arguments, config: Config) -> tuple[str, IssuedForecast]:
+    site, _ = _site(arguments, config)
     model, horizons = load(site, config.version), config.horizon.hours if arguments.names_horizons else []
-    issued = model.issue(config.issue_time, horizons, config.units, config.thresholds)
-    results.show_forecast(issued, issued.write(config.output_folder(model.site)))
+    return model.site, model.issue(config.issue_time, horizons, config.units, config.thresholds)
+
+
+def forecast(arguments: Arguments) -> None:
+    config = arguments.config()
+    site, issued = _issue(arguments, config)
+    results.show_forecast(issued, issued.write(config.output_folder(site)))
     terminal.say(f"Next, once observations have arrived: {arguments.next_command('verify')}")
+
+
+def forecast_among_many(arguments: Arguments, config: Config) -> SiteResult:
+    site, issued = _issue(arguments, config)
+    issued.write(folder := _own_folder(config, site))
+    return SiteResult(site, str(folder), 0, summaries.of_forecast(issued))
 
 
 def downscale(arguments: Arguments) -> None:
@@ -69,6 +94,15 @@ def verify(arguments: Arguments) -> int:
         retrain.append(f"horizon.hours=[{','.join(map(str, champion.horizons))}]")
     terminal.say(f"Next, to retrain: {arguments.next_command('study', *retrain)}")
     return ALARM if verification.alarms else 0
+
+
+def verify_among_many(arguments: Arguments, config: Config) -> SiteResult:
+    verification = _site(arguments, config)[0].verify(config.units, **dict(config.verify))
+    site = verification.champion.site
+    verification.write(folder := _own_folder(config, site))
+    for alarm in verification.alarms:
+        log.error(alarm)
+    return SiteResult(site, str(folder), ALARM if verification.alarms else 0, summaries.of_verification(verification))
 
 
 def promote(arguments: Arguments) -> None:
