@@ -160,4 +160,5 @@ def _without_closed_tests(records: SiteRecords, table: pd.DataFrame) -> pd.DataF
 def _expected_gain(records: SiteRecords, version: Version) -> float:
     """The champion's gain over the raw forecast on its test or, if it has had none, on validation."""
     table = records.runs().read_table(records.evaluation_run(version) or version.run_id, formats.COMPARISON)
+    table = table[table.method.isin([SELECTED, RAW])]
     return Comparison(table).gain(SELECTED, RAW, "mae").gain if (table.method == RAW).any() else 0.0

@@ -57,7 +57,7 @@ class LoadedModel:
 
 def load_version(store: Store, version: Version) -> LoadedModel:
     # By its folder, as loading by name would set MLflow's store for the whole process.
-    folder = Path(store.client.download_artifacts(version.run_id, "model"))
+    folder = store.download_until_exit(version.run_id, "model")
     description = yaml.load((folder / "MLmodel").read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     is_format_1 = check_format(description["metadata"]["format"], FORMAT, str(version)) == 1
     search_path = list(sys.path)

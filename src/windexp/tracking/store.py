@@ -1,8 +1,10 @@
 """Finding, opening and creating the MLflow store."""
 
+import atexit
 import logging
 import os
 import re
+import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -157,11 +159,25 @@ class Store:
 
     @contextmanager
     def download(self, run_id: str, path: str, artifact_uri: str = "") -> Iterator[Path]:
-        """To be read only. With the run's `artifact_uri`, a file on this machine is neither looked up nor copied."""
-        if artifact_uri.startswith("file:///"):
-            file = Path(url2pathname(urlsplit(artifact_uri).path), path)
-            if file.is_file():
-                yield file
-                return
+        """To be read only, as it may be the stored artifact itself. The run's `artifact_uri` saves a look-up."""
+        if stored := self._in_place(run_id, path, artifact_uri):
+            yield stored
+            return
         with tempfile.TemporaryDirectory() as folder:
             yield Path(self.client.download_artifacts(run_id, path, folder))
+
+    def download_until_exit(self, run_id: str, path: str) -> Path:
+        """For code, of which parts are imported long after it is loaded."""
+        if stored := self._in_place(run_id, path):
+            return stored
+        folder = tempfile.mkdtemp()
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        return Path(self.client.download_artifacts(run_id, path, folder))
+
+    def _in_place(self, run_id: str, path: str, artifact_uri: str = "") -> Path | None:
+        """MLflow would copy a local store's artifacts, after several queries."""
+        if self.file is None:
+            return None
+        uri = artifact_uri or self.client.get_run(run_id).info.artifact_uri
+        stored = Path(url2pathname(urlsplit(uri).path), path)
+        return stored if uri.startswith("file:///") and stored.exists() else None
