@@ -47,9 +47,11 @@ def test_each_site_gets_the_forecast_that_it_gets_alone_in_a_folder_of_its_own(s
     mast, pier = (sites.output("forecast.csv", f"all/{site}") for site in ("mast", "pier"))
     pd.testing.assert_frame_equal(mast, sites.output("forecast.csv", "alone"))
     assert not mast.wind_speed.equals(pier.wind_speed)
+    assert "raw MAE" in sites.run("verify", *BOTH, "output=all").out
+    assert [sites.output("verify.json", f"all/{site}")["site"] for site in ("mast", "pier")] == ["mast", "pier"]
 
 
-@pytest.mark.parametrize("launcher", [[], ["-m", "hydra.sweep.dir=jobs"]])
+@pytest.mark.parametrize("launcher", [[], pytest.param(["-m", "hydra.sweep.dir=jobs"], marks=pytest.mark.slow)])
 def test_a_failure_is_named_with_its_site_and_the_rest_go_on(sites, launcher, monkeypatch):
     site_files(sites, broken="path: [", untrained="path: elsewhere", pier="path: pier", north="path: mast")
     read = Files.read
@@ -81,6 +83,7 @@ def test_verify_exits_with_3_for_an_alarm_unless_a_site_failed_and_equal_notes_s
     assert failed.code == 1 and statuses(failed) == {"site": "status", "mast": "failed", "pier": "alarm"}
 
 
+@pytest.mark.slow
 def test_other_lists_still_need_m_and_verify_scores_each_site(sites):
     times = "issue_time=2024-07-24,2024-07-25"
     assert "Add -m" in sites.refused("forecast", *BOTH, times)
