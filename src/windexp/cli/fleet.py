@@ -62,6 +62,7 @@ def by_site(arguments: Arguments, calls: Sequence[Arguments]) -> dict[str, list[
 
 
 def serve(command: str, arguments: Arguments, sites: dict[str, list[Arguments]], launcher: Launcher) -> int:
+    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")  # with a server, two lines a site
     served: list[Served] = []
     for one in _launched(command, sites, launcher) if launcher.is_needed else _served(command, sites):
         for logger, level, message in one.messages:
