@@ -24,7 +24,7 @@ from windexp.operation.explain import Explanation, explain
 from windexp.operation.forecast import IssuedForecast, forecast, issue, issue_hour, reading_notes
 from windexp.protocol.records import SiteRecords
 from windexp.protocol.site import SiteSettings
-from windexp.serving.predictions import with_probabilities
+from windexp.serving.predictions import with_probabilities, with_turbine_power
 from windexp.serving.request import refuse_times_without_zone
 from windexp.settings import DownscaleSettings, ExplainSettings, Presentation, Units, slug
 from windexp.tracking.registry import Version
@@ -93,7 +93,7 @@ class Model:
         thresholds: Sequence[float] = (),
         form: Form | None = None,
     ) -> pd.DataFrame:
-        """The predictions table, in m/s. What is missing or faulty in the inputs is raised as a warning.
+        """The predictions table, in m/s or the unit of power. What is amiss in the inputs is raised as a warning.
 
         Parameters
         ----------
@@ -105,7 +105,7 @@ class Model:
         horizons
             By default every hour up to the last scored one.
         thresholds
-            Speeds in m/s whose probability of being exceeded is added.
+            Speeds in m/s, or powers, whose probability of being exceeded is added.
         form
             ``"site"`` or ``"windexp"``. It is asked for only where the tables do not show which they are in.
 
@@ -131,7 +131,8 @@ class Model:
             result = forecast(self._records, self.version, self._loaded, tables, rules, time, hours, [SELECTED])
         for note in (*result.notes, *reading_notes(tables)):
             warnings.warn(note, stacklevel=2)
-        return with_probabilities(result.predictions[SELECTED], thresholds)
+        curve = self._site.turbine_curve() if self._site else None
+        return with_probabilities(with_turbine_power(result.predictions[SELECTED], curve), thresholds)
 
     def issue(
         self,

@@ -1,6 +1,5 @@
 """What the steps of a study return."""
 
-from windexp.verification.lead_times import by_lead
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +16,7 @@ from windexp.study.train import Outcome
 from windexp.tracking import formats
 from windexp.tracking.registry import Version
 from windexp.tracking.store import store_errors
+from windexp.verification.lead_times import by_lead
 from windexp.verification.metrics import Metrics, as_table
 
 

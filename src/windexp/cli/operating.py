@@ -50,7 +50,8 @@ def inspect(arguments: Arguments) -> None:
 
 def _issue(arguments: Arguments, config: Config) -> tuple[str, IssuedForecast]:
     site, _ = _site(arguments, config)
-    model, horizons = load(site, config.version), config.horizon.hours if arguments.names_horizons else []
+    model = load(site, config.version)
+    horizons = config.horizon.hours if arguments.names_horizons and not config.horizon.day_ahead else []
     return model.site, model.issue(config.issue_time, horizons, config.units, config.thresholds)
 
 
@@ -90,7 +91,12 @@ def verify(arguments: Arguments) -> int:
         log.error(alarm)
     by_station = champion.held_out["test"].held_out_stations
     retrain = ["split=stations", "split.new_snapshot=true", "evaluate=false"] if by_station else ["split=next"]
-    if champion.horizons != config.horizon.hours:
+    if champion.unscored:
+        retrain = []
+    if champion.schedule.day_ahead:
+        retrain += ["horizon=day_ahead", f"issue.times=[{','.join(champion.issue.times)}]"]
+        retrain += [f"issue.timezone={champion.issue.timezone}"]
+    elif champion.horizons != config.horizon.hours:
         retrain.append(f"horizon.hours=[{','.join(map(str, champion.horizons))}]")
     terminal.say(f"Next, to retrain: {arguments.next_command('study', *retrain)}")
     return ALARM if verification.alarms else 0

@@ -1,13 +1,9 @@
 """Results as terminal tables."""
 
-import numpy as np
-from windexp.verification.lead_times import by_lead, with_lead
-from windexp.models.methods import BLEND
-from windexp.data.targets import CAPACITY, POWER
-from windexp.samples.horizons import FEW_HORIZONS
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from windexp.api.results import Result, Selection
@@ -15,17 +11,19 @@ from windexp.cli.arguments import Arguments
 from windexp.cli.terminal import say, show_table
 from windexp.data.source import Source
 from windexp.data.tables import Tables
-from windexp.data.targets import GUST, main_target, unit_factor
-from windexp.models.methods import CHAMPION, REFERENCES, SELECTED
+from windexp.data.targets import CAPACITY, GUST, POWER, main_target, unit_factor
+from windexp.models.methods import BLEND, CHAMPION, REFERENCES, SELECTED
 from windexp.operation.downscale import Downscaled
 from windexp.operation.explain import Explanation
 from windexp.operation.forecast import IssuedForecast
 from windexp.operation.verify import Verification
 from windexp.report import words
 from windexp.report.words import titled
+from windexp.samples.horizons import FEW_HORIZONS
 from windexp.study.backtest import Backtest
 from windexp.study.inspect import Inspection
 from windexp.tracking.registry import Version
+from windexp.verification.lead_times import by_lead, with_lead
 from windexp.verification.metrics import BacktestMetrics, Metrics, as_table
 
 MAX_STATIONS_SHOWN = 3
@@ -95,7 +93,11 @@ def _show_stations(metrics: Metrics | BacktestMetrics, units: str) -> None:
         table["% of capacity"] = scores.mae_percent.map("{:.1f}".format)
     table["gain over raw"] = scores.gain.map("{:.1%}".format, na_action="ignore")
     table["80% band covers"] = scores.coverage80.map("{:.1%}".format)
-    which = "Each station" if len(scores) == len(metrics.by_station) else f"{len(scores)} of {len(metrics.by_station)} stations"
+    which = (
+        "Each station"
+        if len(scores) == len(metrics.by_station)
+        else f"{len(scores)} of {len(metrics.by_station)} stations"
+    )
     _show_pivot(f"{which}, the worst first", table)
 
 
@@ -155,9 +157,9 @@ def show_backtest(backtest: Backtest, files: Sequence[Path]) -> None:
     _show_files(files)
 
 
-def _forecast_title(version: Version, table: pd.DataFrame, units: str) -> str:
+def _forecast_title(version: Version, table: pd.DataFrame, units: str, unscored: bool = False) -> str:
     title = f"{words.issued(version, table)}, in {units}"
-    return titled(title, words.labels(table.simulated.any()))
+    return titled(title, words.labels(table.simulated.any(), unscored=unscored))
 
 
 def _decimals(capacity: pd.Series) -> int:
@@ -167,7 +169,10 @@ def _decimals(capacity: pd.Series) -> int:
 
 def show_forecast(forecast: IssuedForecast, files: Sequence[Path]) -> None:
     table, target, units = forecast.predictions, main_target(forecast.predictions), forecast.presentation.units
-    stations, is_long = table.station.unique()[:MAX_STATIONS_SHOWN], table.horizon[table.scored].nunique() > FEW_HORIZONS
+    stations, is_long = (
+        table.station.unique()[:MAX_STATIONS_SHOWN],
+        table.horizon[table.scored].nunique() > FEW_HORIZONS,
+    )
     is_shown = table.scored & (table.horizon % 3 == 0) if is_long else table.scored | (table.horizon % 6 == 0)
     shown = table[is_shown & table.station.isin(stations)]
 
@@ -190,8 +195,10 @@ def show_forecast(forecast: IssuedForecast, files: Sequence[Path]) -> None:
         columns["from"] = (shown.wind_direction.round() % 360).map("{:.0f}°".format)
     for name in shown.filter(like="probability_above_"):
         columns[f"> {name.rpartition('_')[2]}"] = shown[name].map("{:.0%}".format)
-    show_table(_forecast_title(forecast.version, table, units), list(columns), zip(*columns.values(), strict=True), 2)
-    say("* marks the horizons that the study scored. The files hold every hour.")
+    title = _forecast_title(forecast.version, table, units, forecast.unscored)
+    show_table(title, list(columns), zip(*columns.values(), strict=True), 2)
+    verb = "asked for" if forecast.unscored else "scored"
+    say(f"* marks the horizons that the study {verb}. The files hold every hour.")
     _show_files(files)
 
 
@@ -269,10 +276,13 @@ def show_verification(verification: Verification, files: Sequence[Path]) -> None
         say("So far only hours between the scored horizons have been observed. The chart shows those.")
     if left_out := verification.left_out.sentence():
         say(left_out)
+    if verification.readiness:
+        say(verification.readiness, style="bold")
     if recent := verification.recent:
+        expected = "" if verification.champion.unscored else f" ({verification.expected_gain:.0%} expected)"
         say(
-            f"In the last {recent.days} days the gain over the raw forecast was {recent.skill.gain:.0%} "
-            f"({verification.expected_gain:.0%} expected), and the 80% band covered {recent.coverage.gain:.0%}."
+            f"In the last {recent.days} days the gain over the raw forecast was {recent.skill.gain:.0%}"
+            f"{expected}, and the 80% band covered {recent.coverage.gain:.0%}."
         )
     else:
         say("It takes a week of the champion's verified forecasts to tell a drop from noise.")

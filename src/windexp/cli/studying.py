@@ -1,16 +1,15 @@
 """The commands that make and score a model."""
 
-from pathlib import Path
-from windexp.api.results import Selection
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from windexp.api.composing import Overrides, group_of, key_of
 from windexp.api.config import Config
 from windexp.api.jobs import study_jobs, swept_jobs
-from windexp.api.results import Result
+from windexp.api.results import Result, Selection
 from windexp.api.site import Site
 from windexp.api.study import Study
 from windexp.cli import results, terminal

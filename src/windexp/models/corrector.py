@@ -160,17 +160,18 @@ class Corrector(CorrectorSettings, Forecaster, Generic[Part]):
     def _examples(self, samples: Samples) -> Examples:
         observed = np.column_stack([samples.targets[target] for target in self.spreads_])
         residuals = observed / list(self.spreads_.values()) - self._guess(samples.inputs)
+        days = len(np.unique(samples.inputs.rows.valid // 24))
         if self.strategy != "multi_output":
             rows, (low, high) = samples.inputs.rows, samples.inputs.target.bounds
             distinct = len(np.unique(rows.issue_codes + rows.horizon))
             at_bound = np.zeros(observed.shape, np.float32)
             at_bound[:, 0] = (observed[:, 0] >= high).astype(int) - (observed[:, 0] <= low)
-            return Examples(self._design(samples.inputs), residuals.astype(np.float32), distinct, at_bound)
+            return Examples(self._design(samples.inputs), residuals.astype(np.float32), distinct, days, at_bound)
         design, issue = self._side_by_side(samples.inputs)
         position = np.searchsorted(self.horizons_, samples.inputs.rows.horizon)
         wide = np.full((issue.max() + 1, len(self.horizons_), len(self.spreads_)), np.nan, np.float32)
         wide[issue, position] = residuals
-        return Examples(design, wide.reshape(len(wide), -1), len(wide))
+        return Examples(design, wide.reshape(len(wide), -1), len(wide), days)
 
     def _side_by_side(self, inputs: Inputs) -> tuple[Design, np.ndarray]:
         """One row per issue time with the inputs of every horizon; and the one that each given row belongs to."""

@@ -53,6 +53,7 @@ class Examples:
     design: Design
     residuals: np.ndarray  # [row, output], in units of their training spread; missing where not observed
     distinct: int  # how many rows differ in their target: stacked horizons repeat each observation
+    days: int  # that the rows span
     at_bound: np.ndarray | None = None  # [row, output]: -1 where the observation is at its lower bound, 1 at its upper
 
 

@@ -1,5 +1,6 @@
 """Dense, recurrent and terrain networks on the quantile loss. Torch is imported only to fit or apply one."""
 
+import re
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
     from windexp.models.neural.batches import Batches
 
 PLACE_AND_TIME = ("station:", "elevation:", "terrain:", "horizon", "day_", "half_day_", "year_")
+# Inputs that change over days or weeks name the weather of that week, which a network then learns by heart.
+SLOW = re.compile(r"observed:(?!error:fading)|verified:|year_")
+OTHER_WEATHER = re.compile(r"(forecast|context):(?!wind_|power|direction|lead)")
 
 
 class NetworkPart(BaseModel):
@@ -25,6 +29,7 @@ class NetworkPart(BaseModel):
     scaler: Scaler
     surroundings_scaler: Scaler | None
     outputs: int
+    dropout: list[float]  # by input
     weights: dict[str, Array] = {}
 
     @property
@@ -41,8 +46,8 @@ class Mlp(MlpSettings, Corrector[NetworkPart]):
 
     Parameters
     ----------
-    members, hidden, input_dropout
-        How many networks, the widths of their layers, and the share of inputs dropped in training.
+    members, hidden, input_dropout, slow_dropout
+        How many networks, the widths of their layers, and the shares of inputs dropped in training.
     learning_rate, weight_decay, weight_averaging, batch_size, epoch_rows, accelerator
         Of the training. ``model_fields`` has each one's meaning and default.
     min_epochs, max_epochs, patience
@@ -59,9 +64,9 @@ class Mlp(MlpSettings, Corrector[NetworkPart]):
     uses_seed: ClassVar[bool] = True
 
     def build(self, part: NetworkPart) -> "nn.Module":
-        from windexp.models.neural.layers import DenseEnsemble
+        from windexp.models.neural.layers import GatedEnsemble
 
-        return DenseEnsemble(part.width, self.hidden, part.outputs, self.members, self.input_dropout)
+        return GatedEnsemble(part.dropout, self.hidden, part.outputs, self.members)
 
     def prepare(self, network: "nn.Module", batches: "Batches", training: Training) -> None:
         """Change a new network before it meets any target."""
@@ -72,9 +77,11 @@ class Mlp(MlpSettings, Corrector[NetworkPart]):
         from windexp.models.neural.fitting import Schedule, fit_network
 
         columns, surroundings = train.design.informative(), train.design.surroundings
+        scaler = Scaler.fitted(train.design.matrix(columns))
         part = NetworkPart(
             columns=columns,
-            scaler=Scaler.fitted(train.design.matrix(columns)),
+            scaler=scaler,
+            dropout=[self._dropout(name, train.days) for name in (*columns, *(columns[i] for i in scaler.flagged))],
             surroundings_scaler=Scaler.fitted(surroundings.typical()) if surroundings else None,
             outputs=train.residuals.shape[1],
         )
@@ -86,6 +93,10 @@ class Mlp(MlpSettings, Corrector[NetworkPart]):
         schedule = Schedule(self, self.seed, len(self.spreads_), min(self.epoch_rows, train.distinct))
         part.weights = fit_network(network, schedule, batches, held_out, name, training)
         return part
+
+    def _dropout(self, name: str, days: int) -> float:
+        slow = self.slow_dropout * min(1, (365 / days) ** 0.5)
+        return max(self.input_dropout, slow if SLOW.match(name) else slow / 2 if OTHER_WEATHER.match(name) else 0)
 
     def apply(self, part: NetworkPart, design: Design) -> np.ndarray:
         from windexp.models.neural.batches import predict
@@ -127,7 +138,7 @@ class Recurrent(RecurrentSettings, Mlp):
 
         return SequenceNetwork(
             self,
-            width=part.width,
+            dropout=part.dropout,
             channels=part.surroundings_width,
             horizon_columns=[i for i, name in enumerate(part.columns) if name in ("horizon", "horizon_log")],
             outputs=part.outputs,
@@ -159,7 +170,7 @@ class TerrainNetwork(TerrainNetworkSettings, Mlp):
         from windexp.models.neural.terrain import ThreeBranches
 
         place = [i for i, name in enumerate(part.columns) if name.startswith(PLACE_AND_TIME)]
-        return ThreeBranches(self, part.width, part.surroundings_width, place, part.outputs)
+        return ThreeBranches(self, part.dropout, part.surroundings_width, place, part.outputs)
 
     def prepare(self, network: "nn.Module", batches: "Batches", training: Training) -> None:
         from windexp.models.neural.terrain import pretrain

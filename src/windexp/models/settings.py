@@ -38,9 +38,10 @@ class LightGBMSettings(CorrectorSettings):
 
 
 class MlpSettings(CorrectorSettings):
-    members: int = Field(3, gt=0, description="Networks that are trained side by side and averaged")
+    members: int = Field(5, gt=0, description="Networks that are trained side by side and averaged")
     hidden: list[PositiveInt] = Field([64, 64], min_length=1, description="The width of each layer")
-    input_dropout: float = Field(0.25, ge=0, lt=1, description="The share of inputs dropped in training")
+    input_dropout: float = Field(0.1, ge=0, lt=1, description="The share of inputs dropped in training")
+    slow_dropout: float = Field(0.7, ge=0, lt=1, description="The same for slow inputs, on a record of a year or less")
     learning_rate: float = Field(0.003, gt=0, description="Of AdamW")
     weight_decay: float = Field(0.1, ge=0, description="Of AdamW")
     weight_averaging: float = Field(0.99, ge=0, lt=1, description="The decay of the moving average; 0 keeps the last")
@@ -55,6 +56,8 @@ class MlpSettings(CorrectorSettings):
 class RecurrentSettings(MlpSettings):
     first_guess: Literal["raw", "scaled"] = "raw"
     members: PositiveInt = 1
+    input_dropout: float = Field(0.25, ge=0, lt=1)
+    slow_dropout: float = Field(0, ge=0, lt=1)
     batch_size: PositiveInt = 256
     epoch_rows: PositiveInt = 12288
     max_epochs: PositiveInt = 25
@@ -69,7 +72,9 @@ class RecurrentSettings(MlpSettings):
 class TerrainNetworkSettings(MlpSettings):
     without: list[str] = ["terrain"]  # it reads the patches, in place of their descriptors
     hidden: list[PositiveInt] = Field([128, 64], min_length=1)
+    members: PositiveInt = 3
     input_dropout: float = Field(0.05, ge=0, lt=1)
+    slow_dropout: float = Field(0, ge=0, lt=1)
     max_epochs: PositiveInt = 16
     patience: PositiveInt = 4
 

@@ -13,7 +13,7 @@ from windexp.data.places import named
 from windexp.data.quality.assessment import QualityRules, assess
 from windexp.data.quality.left_out import LeftOut
 from windexp.data.tables import Tables
-from windexp.data.targets import main_target
+from windexp.data.targets import POWER, main_target
 from windexp.errors import WindexpError
 from windexp.models.methods import RAW, SELECTED
 from windexp.protocol.records import SiteRecords
@@ -22,7 +22,7 @@ from windexp.report import words
 from windexp.report.display import Displayed
 from windexp.report.files import as_csv, as_json, in_units, write_files
 from windexp.serving.input_checks import quality_notes
-from windexp.serving.predictions import KEYS, with_probabilities
+from windexp.serving.predictions import KEYS, with_probabilities, with_turbine_power
 from windexp.serving.predictor import Forecasts
 from windexp.serving.request import refuse_times_without_zone
 from windexp.settings import Presentation
@@ -37,11 +37,17 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, repr=False)
 class IssuedForecast(Displayed):
     version: Version
-    predictions: pd.DataFrame  # in m/s
+    predictions: pd.DataFrame  # in m/s, and power in the user's unit
     missing: list[str]  # what was missing or left out of the inputs
     left_out: LeftOut
     presentation: Presentation
     credits: tuple[str, ...]
+    timezone: str = "UTC"  # of the issue times
+    unscored: bool = False
+
+    @property
+    def labels(self) -> list[str]:
+        return words.labels(bool(self.predictions.simulated.any()), unscored=self.unscored)
 
     def write(self, folder: str | Path) -> list[Path]:
         """`forecast.csv`, `.json` and `.png`."""
@@ -49,7 +55,7 @@ class IssuedForecast(Displayed):
         from windexp.report.series import fan
 
         units, simulated = self.presentation.units, bool(self.predictions.simulated.any())
-        rows = in_units(self.predictions, units)
+        rows = in_units(self.predictions, units, self.timezone)
         record = {
             "format": 1,
             "model": self.version.name,
@@ -57,12 +63,13 @@ class IssuedForecast(Displayed):
             "issue_time": rows.issue_time.iloc[0],
             "units": units,
             "simulated": simulated,
+            "unscored": self.unscored,
             "missing": self.missing,
             "left_out": self.left_out.model_dump(),
             "credits": self.credits,
             "predictions": as_records(rows.drop(columns=["units", "simulated"])),
         }
-        canvas = Canvas(units, words.labels(simulated), main_target(rows))
+        canvas = Canvas(units, self.labels, main_target(rows), self.timezone)
         footnote = " ".join([*self.missing[:2], *self.credits])
         with styled():
             picture = png(fan(canvas, self.predictions, str(self.version), self.presentation.thresholds, footnote))
@@ -72,7 +79,8 @@ class IssuedForecast(Displayed):
 
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
         table, target = self.predictions, main_target(self.predictions)
-        title = f"{words.issued(self.version, table)}, in {target.unit}."
+        unit = self.presentation.units if target is POWER else target.unit
+        title = words.titled(f"{words.issued(self.version, table)}, in {unit}", self.labels) + "."
         columns = ["station", "valid_time", "horizon", target.name, target.quantile(10), target.quantile(90)]
         return [title, *self.missing], table.loc[table.scored, columns]
 
@@ -131,8 +139,14 @@ def issue(
     logged = table.merge(raw[[*KEYS, target.name]].rename(columns={target.name: target.raw}), how="left")
     logged["out_of_sample"] = hour_of(issue_time) >= model.fitted_until
     ForecastLog(records.store, records.site).add(logged, version, live=not asked_time, missing=missing)
+    selection = records.selection(version)
+    presentation, table = selection.presented(presentation), with_turbine_power(table, site.turbine_curve())
     table = with_probabilities(table, presentation.thresholds, presentation.units)
-    return IssuedForecast(version, table, missing, forecasts.left_out, presentation, site.source.credits)
+    # Local time is shown for the zone that the user names now, or else for that of the study.
+    zone = site.issue.timezone if "issue" in site.model_fields_set else selection.schedule.timezone
+    return IssuedForecast(
+        version, table, missing, forecasts.left_out, presentation, site.source.credits, zone, selection.unscored
+    )
 
 
 def forecast(

@@ -1,24 +1,27 @@
 """Score the forecasts that were issued against the observations that have since arrived."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from windexp.data.hours import hour_of, hourly_observations, to_times
 from windexp.data.quality.assessment import Quality, assess
 from windexp.data.quality.left_out import LeftOut
 from windexp.data.tables import Tables
-from windexp.data.targets import main_target
+from windexp.data.targets import CAPACITY, MAIN_TARGETS, POWER, Target, main_target
 from windexp.errors import WindexpError
 from windexp.models.methods import CHAMPION, RAW, SELECTED
 from windexp.protocol.openings import tests_and_openers
 from windexp.protocol.records import SiteRecords
-from windexp.protocol.site import SiteSettings
+from windexp.protocol.site import DELAYS, SiteSettings
 from windexp.report import words
 from windexp.report.display import Displayed
 from windexp.report.files import as_json, write_files
+from windexp.samples.dataset import usable_hours
+from windexp.samples.split import MIN_DAYS
 from windexp.selection.record import SelectionRecord
 from windexp.settings import Units, VerifySettings
 from windexp.tracking import formats
@@ -27,6 +30,7 @@ from windexp.tracking.forecast_log import ForecastLog
 from windexp.tracking.registry import Version
 from windexp.verification.comparison import Comparison
 from windexp.verification.comparison import records as as_records
+from windexp.verification.lead_times import by_lead
 from windexp.verification.monitoring import RecentSkill, by_period, failing_sensors, recent_skill, summary
 
 log = logging.getLogger(__name__)
@@ -45,7 +49,13 @@ class Verification(Displayed):
     left_out: LeftOut
     scores: pd.DataFrame  # by version and horizon
     over_time: pd.DataFrame
-    units: Units  # of the chart
+    units: str  # of the chart
+    readiness: str = ""  # for an unscored champion: whether there is enough data for a study by now
+
+    @property
+    def by_lead(self) -> pd.DataFrame:
+        """The `scores`, with many horizons summarised by day."""
+        return by_lead(self.scores, ["version"], self.champion.schedule.day_ahead)
 
     def write(self, folder: str | Path) -> list[Path]:
         """`verify.json` and `verify.png`."""
@@ -57,7 +67,7 @@ class Verification(Displayed):
             "format": 1,
             "site": self.champion.site,
             "simulated": self.champion.simulated,
-            "units": main_target(self.champion.targets).unit,
+            "units": self.champion.unit,
             "start": self.start.isoformat(),
             "end": self.end.isoformat(),
             "forecasts": self.forecasts,
@@ -65,6 +75,7 @@ class Verification(Displayed):
             "expected_gain": self.expected_gain,
             "recent": self.recent.stored() if self.recent else None,
             "alarms": self.alarms,
+            "readiness": self.readiness,
             "left_out": self.left_out.model_dump(),
             "scores": as_records(self.scores),
             "over_time": as_records(over_time),
@@ -79,21 +90,60 @@ class Verification(Displayed):
 
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
         title = f"{self.forecasts} forecasts ({self.replayed} replayed), {self.start:%Y-%m-%d} to {self.end:%Y-%m-%d}."
-        return [title, *(self.alarms or ["No alarm."]), *self.left_out.notes], self.scores
+        return [
+            title,
+            *(self.alarms or ["No alarm."]),
+            *self.left_out.notes,
+            *filter(None, [self.readiness]),
+        ], self.by_lead
 
 
 def verify(site: SiteSettings, records: SiteRecords, settings: VerifySettings, units: Units) -> Verification:
     champion = records.registry.get(CHAMPION)
-    issued, selection = ForecastLog(records.store, site.name).read(settings.days), records.selection(champion)
-    if issued is None:
-        raise WindexpError(f"No forecast has been issued for {site.name}. Run `windexp forecast` first.")
-    if (issued := issued[issued.out_of_sample]).empty:
-        raise WindexpError("Every issued forecast is of a time that its model learned from. Issue later ones.")
+    selection = records.selection(champion)
     for fault in site.try_to_fetch(selection.delay_hours):
         log.warning(fault)
-    tables, delays = site.read(), (selection.delay_hours, selection.observation_delay_hours)
+    tables = site.read()
+    readiness = _readiness(site, selection, tables) if selection.unscored else ""
+    try:
+        verification = _verified(site, records, champion, tables, settings, selection.shown_unit(units))
+    except WindexpError as error:
+        raise WindexpError(f"{error} {readiness}".strip()) from None
+    return replace(verification, readiness=readiness)
+
+
+def _readiness(site: SiteSettings, selection: SelectionRecord, tables: Tables) -> str:
+    as_registered = site.model_copy(update={key: getattr(selection, key) for key in (*DELAYS, "target")})
+    days = len(np.unique(usable_hours(as_registered.target_history(tables)) // 24))
+    if days >= MIN_DAYS:
+        return f"There are now {days} days of data, enough for a study: run `windexp study`."
+    return f"The model is unscored. There are {days} days of data, and a study needs {MIN_DAYS - days} more."
+
+
+def _issued(records: SiteRecords, target: Target, days: int) -> pd.DataFrame:
+    """The forecasts of the champion's target that can be scored fairly."""
+    issued = ForecastLog(records.store, records.site).read(days)
+    if issued is None or target.raw not in issued:
+        raise WindexpError(f"No forecast has been issued for {records.site}. Run `windexp forecast` first.")
+    if (issued := issued[issued.out_of_sample]).empty:
+        raise WindexpError("Every issued forecast is of a time that its model learned from. Issue later ones.")
+    if target is POWER:
+        return issued[issued[target.raw].notna()].drop(columns=issued.filter(like="wind_"))
+    return issued[issued[target.name].notna()]
+
+
+def _verified(
+    site: SiteSettings, records: SiteRecords, champion: Version, tables: Tables, settings: VerifySettings, units: str
+) -> Verification:
+    selection = records.selection(champion)
+    issued = _issued(records, MAIN_TARGETS[selection.target], settings.days)
+    if selection.target not in tables.observations:
+        raise WindexpError(f"The observations have no {selection.target}, which {champion} forecasts. Add it.")
+    delays = selection.delay_hours, selection.observation_delay_hours
     quality = assess(tables, records.quality_rules(champion, site.rules), *delays, reads_observations=True)
-    alarms = failing_sensors(quality, issued, settings.recent_days, selection.observation_delay_hours)
+    # Where observations come weeks late by design, their silence is no fault.
+    patience = selection.observation_delay_hours if selection.live_observations else np.inf
+    alarms = failing_sensors(quality, issued, settings.recent_days, patience)
 
     table = _with_observations(issued, tables, quality)
     if table.empty and not alarms:
@@ -141,7 +191,8 @@ def _with_observations(issued: pd.DataFrame, tables: Tables, quality: Quality) -
     # The newest hour of a ten-minute logger may still be filling.
     trusted = hourly[hourly.kind.isna() & (hourly.valid_time <= tables.observations.time.max())]
     observed = trusted[["station", "valid_time", target.name]].rename(columns={target.name: target.observed})
-    return issued.merge(observed).dropna(subset=[target.observed, target.raw])
+    table = issued.merge(observed).dropna(subset=[target.observed, target.raw])
+    return table.assign(observed_power=table.observed_power.clip(0, table[CAPACITY])) if target is POWER else table
 
 
 def _without_closed_tests(records: SiteRecords, table: pd.DataFrame) -> pd.DataFrame:
@@ -159,6 +210,8 @@ def _without_closed_tests(records: SiteRecords, table: pd.DataFrame) -> pd.DataF
 
 def _expected_gain(records: SiteRecords, version: Version) -> float:
     """The champion's gain over the raw forecast on its test or, if it has had none, on validation."""
+    if records.selection(version).unscored:
+        return 0.0
     table = records.runs().read_table(records.evaluation_run(version) or version.run_id, formats.COMPARISON)
     table = table[table.method.isin([SELECTED, RAW])]
     return Comparison(table).gain(SELECTED, RAW, "mae").gain if (table.method == RAW).any() else 0.0

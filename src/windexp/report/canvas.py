@@ -38,6 +38,7 @@ class Canvas:
     units: str
     labels: Sequence[str]
     target: Target = WIND_SPEED
+    timezone: str = "UTC"
 
     @property
     def factor(self) -> float:

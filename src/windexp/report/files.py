@@ -45,10 +45,12 @@ def write_json(file: Path, value: object) -> None:
     file.write_text(as_json(value), encoding="utf-8")
 
 
-def in_units(predictions: pd.DataFrame, units: str) -> pd.DataFrame:
+def in_units(predictions: pd.DataFrame, units: str, timezone: str = "UTC") -> pd.DataFrame:
     """A predictions table for people to read."""
     speeds = predictions.filter(regex="^wind_(speed|gust|east|north)") * unit_factor(units)
     times = {name: predictions[name].dt.strftime("%Y-%m-%dT%H:%M:%SZ") for name in ("issue_time", "valid_time")}
+    if timezone != "UTC":  # with the offset, as an hour of the clock comes twice each autumn
+        times["local_time"] = predictions.valid_time.dt.tz_convert(timezone).map(pd.Timestamp.isoformat)
     return predictions.assign(**speeds, **times, units=units).round(6)
 
 

@@ -41,7 +41,7 @@ def week(canvas: Canvas, table: pd.DataFrame) -> Figure:
     end = selected[canvas.target.name].rolling(WEEK).count().idxmax()
     selected = selected[end - WEEK : end].asfreq("h")
     raw = raw.reindex(selected.index)
-    speeds = [variable for variable in WITH_QUANTILES if variable in selected]
+    speeds = [name for name, target in WITH_QUANTILES.items() if target.observed in selected]
     panels = len(speeds) + ("wind_direction" in selected)
     figure, axes = canvas.figure(1.2 + 2 * panels, panels, 1, sharex=True)
     for panel, variable in zip(axes, speeds, strict=False):
@@ -64,7 +64,7 @@ def fan(canvas: Canvas, table: pd.DataFrame, title: str, thresholds: Sequence[fl
     panels = len(stations) + with_direction
     figure, axes = canvas.figure(1.6 + 2.2 * panels, panels, 1, sharex=True)
     for panel, (station, rows) in zip(axes, stations, strict=False):
-        rows = rows.set_index("valid_time")
+        rows = rows.set_index("valid_time").tz_convert(canvas.timezone)
         draw_bands(canvas, panel, rows.asfreq("h"), canvas.target.name)
         panel.plot(rows.loc[rows.scored, canvas.target.name] * canvas.factor, "o", color=BLUE, label="scored horizon")
         if "wind_gust" in rows:
@@ -74,7 +74,8 @@ def fan(canvas: Canvas, table: pd.DataFrame, title: str, thresholds: Sequence[fl
         panel.set(title=f"{station}: {words.issued(title, rows)}", ylim=(0, None))
         if with_direction:
             draw_directions(axes[-1], rows.wind_direction, BLUE)
-    footnote = textwrap.fill(f"Times in UTC. {footnote}", 150)
+    axes[-1].xaxis_date(canvas.timezone)
+    footnote = textwrap.fill(f"Times in {canvas.timezone}. {footnote}", 150)
     axes[-1].set_xlabel(footnote, size=8)
     legend_below(figure, axes[0])
     _set_margins(figure, top=0.5, bottom=0.9 + 0.14 * footnote.count("\n"), between=0.14 if with_direction else 0.4)

@@ -32,10 +32,13 @@ def hours_ahead(hours: Sequence[int]) -> str:
     return f"+{hours[0]} to +{hours[-1]} h" if len(hours) > 3 else " / ".join(f"+{hour}" for hour in hours) + " h"
 
 
-def labels(simulated: bool, retrospective: bool = False, period: str | None = None) -> list[str]:
+def labels(
+    simulated: bool, retrospective: bool = False, period: str | None = None, unscored: bool = False
+) -> list[str]:
     """What must stand on every page and chart of a result."""
     applies = {
         "simulated data": simulated,
+        "unscored": unscored,
         "retrospective": retrospective,
         "validation, not a test": period == "validation",
     }
@@ -73,7 +76,9 @@ def compared(row: GainRow) -> str:
 
 def verdict(metrics: Metrics | BacktestMetrics, units: str) -> str:
     rows = metrics.by_lead().query(f"method == '{SELECTED}'")
-    errors = " / ".join(f"{mae * unit_factor(units):.{3 if rows.mae.max() < 0.3 else 2}f}" for mae in rows.mae) + f" {units}"
+    errors = (
+        " / ".join(f"{mae * unit_factor(units):.{3 if rows.mae.max() < 0.3 else 2}f}" for mae in rows.mae) + f" {units}"
+    )
     if "mae_percent" in rows:
         errors += f" ({' / '.join(f'{share:.1f}' for share in rows.mae_percent)}% of capacity)"
     ahead = "for the day ahead" if metrics.day_ahead else f"at {' / '.join(rows.ahead.str.removesuffix(' h'))} h"

@@ -4,7 +4,6 @@ With a delay of 6 h, a forecast issued on 2 June at 17:00 cannot use that day's 
 It uses the run of 1 June. With an observation delay of 2 h, its newest observation is that of 15:00.
 """
 
-from windexp.data.quality.assessment import is_judged
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from windexp.data.hours import hourly_observations, hourly_runs, to_hours
-from windexp.data.quality.assessment import QualityRules, assess
+from windexp.data.quality.assessment import QualityRules, assess, is_judged
 from windexp.data.quality.faults import LAST_HOUR, NOT_TARGETS, SensorFault
 from windexp.data.tables import CHUNK_ROWS, Tables, value_columns
 from windexp.data.targets import CAPACITY, MAIN_TARGETS, MARKS, POWER, Target
@@ -50,6 +49,12 @@ class Schema(BaseModel, frozen=True):
     @property
     def target(self) -> Target:
         return MAIN_TARGETS[self.quality.target]
+
+    @property
+    def wind_level(self) -> str:
+        """The suffix of the forecast wind that tells most about the target, such as `_100m`."""
+        pooled = [curves[ALL_STATIONS][0] for curves in self.power_curves.values() if curves[ALL_STATIONS]]
+        return pooled[0].variable.removeprefix("wind_speed") if pooled else ""
 
     def only_target(self) -> "Schema":
         return self.model_copy(update={"observed": (self.target.name,), "forecast": ("wind_speed",)})

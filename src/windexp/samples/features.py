@@ -5,6 +5,7 @@ from itertools import permutations
 
 import numpy as np
 
+from windexp.data.wind import COMPONENTS
 from windexp.samples.asof import AsOf, Schema, mean_of_present
 from windexp.samples.history import History
 from windexp.samples.relief import Relief, towards
@@ -13,7 +14,7 @@ from windexp.samples.rows import Rows
 Columns = dict[str, np.ndarray]
 
 SPEED_LAGS = (1, 3, 6, 12, 24)
-NEIGHBOUR_HOURS = (-12, -6, -3, 3, 6, 12)
+NEIGHBOUR_HOURS = (-12, -6, -3, -2, -1, 1, 2, 3, 6, 12)
 SEASON = ("year_sin", "year_cos")
 # Every input's name starts with one of these.
 GROUPS = (
@@ -154,11 +155,14 @@ def context_features(asof: AsOf, mean: Callable[[int, int], np.ndarray]) -> Colu
 
     `mean` gives the weather models' mean with the issue time and the valid time moved by so many hours.
     """
-    guess = asof.schema.target.first_guess
-    now, column = mean(0, 0), asof.forecast_variables.index(guess)
+    now = mean(0, 0)
     around = {shift: mean(0, shift) - now for shift in NEIGHBOUR_HOURS}
     earlier = mean(-24, 0) - now
-    columns = {f"context:{guess}:{shift:+d}h": values[:, column] for shift, values in around.items()}
+    columns = {
+        f"context:{variable}:{shift:+d}h": values[:, asof.forecast_variables.index(variable)]
+        for variable in (asof.schema.target.first_guess, f"wind_speed{asof.schema.wind_level}")
+        for shift, values in around.items()
+    }
     for index, variable in enumerate(asof.forecast_variables):
         columns[f"context:{variable}:trend"] = around[3][:, index] - around[-3][:, index]
         columns[f"context:{variable}:anomaly"] = around[12][:, index] + around[-12][:, index]
@@ -199,9 +203,12 @@ def fleet_features(asof: AsOf, rows: Rows) -> Columns:
         return {}
     codes, of_row = np.unique(Rows(np.zeros_like(rows.station), rows.issue, rows.horizon).codes, return_inverse=True)
     times, columns = Rows.from_codes(codes), {}
+    variables = [asof.schema.target.first_guess, *(component + asof.schema.wind_level for component in COMPONENTS)]
     for name in fleet:
         station = times.station + asof.stations.index.get_loc(name)
-        columns[f"fleet:{name}"] = mean_of_present(asof.speeds(station, times.issue, times.valid))[of_row]
+        values = mean_of_present(asof.nwp_values(station, times.issue, times.valid)[0])
+        for variable in (variable for variable in variables if variable in asof.forecast_variables):
+            columns[f"fleet:{variable}:{name}"] = values[of_row, asof.forecast_variables.index(variable)]
     return columns
 
 

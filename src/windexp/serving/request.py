@@ -8,9 +8,11 @@ import pandas as pd
 
 from windexp.data.ensembles import MEMBER
 from windexp.data.hours import HOUR
+from windexp.data.marks import with_marks
 from windexp.data.omissions import Omission, are_few
 from windexp.data.readers.cells import lack_a_zone, parse_numbers, parse_times
 from windexp.data.tables import KEYS, REQUIRED, TIME_COLUMNS, check_extent, check_table, value_columns
+from windexp.data.targets import MARKS, POWER
 from windexp.errors import WindexpError
 from windexp.models.methods import SELECTED
 from windexp.serving.predictions import with_probabilities
@@ -65,6 +67,8 @@ def _table(predictor: Predictor, name: str, given: Any, since: pd.Timestamp, omi
     required = [*REQUIRED[name], predictor.tables.target.name] if name == "observations" else REQUIRED[name]
     if len(rows) and (lacking := [column for column in required if column not in rows]):
         raise WindexpError(f"The {name} lack {', '.join(lacking)}. Send the columns {', '.join(columns)}.")
+    if name == "observations" and predictor.tables.target is POWER:
+        rows, columns = with_marks(rows), list(dict.fromkeys([*columns, *MARKS]))
     rows = rows.reindex(columns=[*columns, MEMBER] if MEMBER in rows else columns).reset_index(drop=True)
     first, *others = (column for column in columns if column in TIME_COLUMNS)
     rows[first] = _times(rows[first], predictor.local_timezone, skipped)

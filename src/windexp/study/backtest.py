@@ -1,6 +1,5 @@
 """The whole study, repeated from several earlier origins. It never reaches the test period."""
 
-from windexp.data.targets import POWER
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import pandas as pd
 
 from windexp.data.hours import to_times
 from windexp.data.quality.left_out import LeftOut
+from windexp.data.targets import POWER
 from windexp.errors import WindexpError
 from windexp.models.methods import SELECTED
 from windexp.report import words

@@ -1,21 +1,19 @@
 """Methods side by side on the targets that they share."""
 
-from windexp.verification.lead_times import by_lead, lead_groups
-from windexp.verification.metrics import StationScore
-from windexp.models.methods import RAW, PERSISTENCE
 from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from windexp.data.targets import main_target, unit_factor
-from windexp.models.methods import CHAMPION, CLIMATOLOGY, REFERENCES, SELECTED
+from windexp.models.methods import CHAMPION, CLIMATOLOGY, PERSISTENCE, RAW, REFERENCES, SELECTED
 from windexp.samples.split import SplitBy
 from windexp.serving.predictions import probability_column, with_probabilities
 from windexp.settings import Presentation, Question
-from windexp.verification.metrics import Answer, ScoreGain, ScoreRow, Scores, ThresholdScore
+from windexp.verification.lead_times import by_lead, lead_groups
+from windexp.verification.metrics import Answer, ScoreGain, ScoreRow, Scores, StationScore, ThresholdScore
 from windexp.verification.scores import NOMINAL_COVERAGE, brier, losses, score
 from windexp.verification.uncertainty import Gain, gain_on
 

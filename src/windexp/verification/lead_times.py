@@ -38,4 +38,6 @@ def by_lead(scores: pd.DataFrame, by: Sequence[str], day_ahead: bool = False) ->
     weights = values.notna().mul(table.targets, axis=0)
     means = (values * weights).groupby(keys, observed=True).sum() / weights.groupby(keys, observed=True).sum()
     means[squared] = np.sqrt(means[squared])
+    if "gain" in means:
+        means["gain"] = 1 - means.mae / means.raw_mae.where(means.raw_mae > 0)
     return means.assign(targets=table.targets.groupby(keys, observed=True).sum()).reset_index()

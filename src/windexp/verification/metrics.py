@@ -1,6 +1,5 @@
 """The scores of a period, as they are stored in `metrics.json` and `backtest.json`."""
 
-from windexp.verification.lead_times import by_lead
 from typing import Any, Literal
 
 import pandas as pd
@@ -9,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from windexp.data.quality.left_out import LeftOut
 from windexp.models.methods import SELECTED
 from windexp.samples.split import Split
+from windexp.verification.lead_times import by_lead
 
 
 class ScoreRow(BaseModel):

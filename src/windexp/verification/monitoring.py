@@ -21,7 +21,7 @@ ALARMING_HOURS = 72  # of a fault that has ended
 def _losses(table: pd.DataFrame) -> pd.DataFrame:
     target = main_target(table)
     raw = (table[target.raw] - table[target.observed]).abs()
-    return losses(table)[["mae", "bias", "crps", "coverage80"]].assign(raw_mae=raw)
+    return losses(table).filter(["mae", "mae_percent", "bias", "crps", "coverage80"]).assign(raw_mae=raw)
 
 
 def summary(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:

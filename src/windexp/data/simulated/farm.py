@@ -1,6 +1,7 @@
 """Simulated wind farms: power from the simulated weather, with curtailments that the operator has marked."""
 
 from datetime import date
+
 import numpy as np
 import pandas as pd
 from pydantic import Field
@@ -28,7 +29,8 @@ class SimulatedFarms(Simulation):
         observations, forecasts = [], []
         for number, name in enumerate(names):
             streams = np.random.default_rng([self.seed, number + 1])
-            weather = 0.8 * regional + 0.35 * true_weather(times, streams)
+            local = true_weather(times, streams)
+            weather = regional.assign(**{name: 0.8 * regional[name] + 0.35 * local[name] for name in ("east", "north")})
             power = _metered(weather, 1.8 + 0.1 * (number % 4), capacities[number], streams)
             observations.append(power.iloc[: days * 24].assign(station=name))
             forecasts += [runs.assign(station=name) for runs in model_runs(weather, days, streams, WEATHER_MODELS[:2])]

@@ -10,11 +10,25 @@ from windexp.models.quantiles import LEVELS, MEDIAN, NORMAL_SCORES
 from windexp.models.settings import RecurrentSettings
 
 HORIZON_EMBEDDING = 8
+GATE_RATE = 6  # how much faster than the other weights the gates learn
 
 
 def dropped(x: Tensor, share: float) -> Tensor:
     """Dropout, with a mask that a CPU draws several times faster than that of torch's own."""
     return x * torch.rand_like(x).ge_(share).div_(1 - share) if share else x
+
+
+class InputDropout(nn.Module):
+    """With a share of its own for each input."""
+
+    shares: Tensor
+
+    def __init__(self, shares: list[float]) -> None:
+        super().__init__()
+        self.register_buffer("shares", torch.tensor(shares), persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * torch.rand_like(x).ge_(self.shares).div_(1 - self.shares) if self.training else x
 
 
 class ParallelLinear(nn.Module):
@@ -32,9 +46,9 @@ class ParallelLinear(nn.Module):
 class DenseEnsemble(nn.Module):
     steps: Tensor
 
-    def __init__(self, width: int, hidden: list[int], outputs: int, members: int, input_dropout: float) -> None:
+    def __init__(self, width: int, hidden: list[int], outputs: int, members: int) -> None:
         super().__init__()
-        self.members, self.input_dropout = members, input_dropout
+        self.members = members
         self.hidden = nn.ModuleList(ParallelLinear(members, a, b) for a, b in pairwise([width, *hidden]))
         self.head = ParallelLinear(members, hidden[-1], outputs * len(LEVELS), gain=0.1)
         # Row i says how far the gap next to level i moves each quantile. Untrained, they are a normal's.
@@ -44,28 +58,40 @@ class DenseEnsemble(nn.Module):
         self.register_buffer("steps", steps - steps.flip(0, 1), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = dropped(x, self.input_dropout * self.training).expand(self.members, -1, -1)
+        x = x.expand(self.members, -1, -1)
         for layer in self.hidden:
             x = functional.silu(layer(x))
         raw = self.head(x).unflatten(-1, (-1, len(LEVELS)))
         return raw[..., MEDIAN : MEDIAN + 1] + functional.softplus(raw + 0.3) @ self.steps
 
 
+class GatedEnsemble(nn.Module):
+    """Each member weighs each input before its first layer, so that it can turn a whole input up or down at once."""
+
+    def __init__(self, dropout: list[float], hidden: list[int], outputs: int, members: int) -> None:
+        super().__init__()
+        self.dropout, self.dense = InputDropout(dropout), DenseEnsemble(len(dropout), hidden, outputs, members)
+        self.gates = nn.Parameter(torch.zeros(members, 1, len(dropout)))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.dense(self.dropout(x) * (1 + GATE_RATE * self.gates))
+
+
 class SequenceNetwork(nn.Module):
     def __init__(
-        self, settings: RecurrentSettings, width: int, channels: int, horizon_columns: list[int], outputs: int
+        self, settings: RecurrentSettings, dropout: list[float], channels: int, horizon_columns: list[int], outputs: int
     ) -> None:
         super().__init__()
         self.horizon_columns, self.neutral = horizon_columns, settings.neutral_sequence
         cell = nn.GRU if settings.cell == "gru" else nn.LSTM
         self.encoder = cell(channels, settings.units, batch_first=True, bidirectional=True)
         encoding, summary = settings.hidden[0], 2 * settings.units
-        self.nwp_values = nn.Sequential(nn.Dropout(settings.input_dropout), nn.Linear(width, encoding), nn.SiLU())
+        self.nwp_values = nn.Sequential(InputDropout(dropout), nn.Linear(len(dropout), encoding), nn.SiLU())
         self.horizon = nn.Sequential(nn.Linear(len(horizon_columns) + 1, HORIZON_EMBEDDING), nn.Tanh())
         known = encoding + HORIZON_EMBEDDING
         self.query = nn.Linear(known, summary) if settings.attention else None
         joined = known + summary * (2 if settings.attention else 1)
-        self.head = DenseEnsemble(joined, settings.hidden[1:] or settings.hidden, outputs, settings.members, 0.0)
+        self.head = DenseEnsemble(joined, settings.hidden[1:] or settings.hidden, outputs, settings.members)
 
     def forward(self, x: Tensor, windows: Tensor, window_of_row: Tensor) -> Tensor:
         if self.neutral:

@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from windexp.data.terrain.patches import SCALES
 from windexp.models.neural.batches import Batches
-from windexp.models.neural.layers import DenseEnsemble, ParallelLinear, dropped
+from windexp.models.neural.layers import DenseEnsemble, InputDropout, ParallelLinear, dropped
 from windexp.models.settings import TerrainNetworkSettings
 from windexp.samples.relief import RAYS, RINGS, SECTORS, Rays, flattened
 
@@ -34,11 +34,12 @@ class ThreeBranches(nn.Module):
     folding: Tensor
 
     def __init__(
-        self, settings: TerrainNetworkSettings, width: int, ray_width: int, place: list[int], outputs: int
+        self, settings: TerrainNetworkSettings, dropout: list[float], ray_width: int, place: list[int], outputs: int
     ) -> None:
         super().__init__()
         self.settings, members, units = settings, settings.members, settings.hidden[0]
-        self.place_columns, self.weather_columns = place, [i for i in range(width) if i not in place]
+        self.place_columns, self.weather_columns = place, [i for i in range(len(dropout)) if i not in place]
+        self.dropout = InputDropout(dropout)
         self.encoder = RayEncoder(members, ray_width, settings.ray_units)
         # Left and right of the wind count alike. The last row is the mean of all rays.
         angle = np.minimum(np.arange(RAYS), RAYS - np.arange(RAYS))
@@ -47,7 +48,7 @@ class ThreeBranches(nn.Module):
         self.weather = ParallelLinear(members, len(self.weather_columns), units)
         self.place = ParallelLinear(members, max(len(place), 1), PLACE_UNITS)
         joined = len(folding) * settings.ray_units + units + PLACE_UNITS
-        self.head = DenseEnsemble(joined, settings.hidden[1:] or settings.hidden, outputs, members, 0.0)
+        self.head = DenseEnsemble(joined, settings.hidden[1:] or settings.hidden, outputs, members)
 
     def forward(self, x: Tensor, rays: Tensor) -> Tensor:
         settings = self.settings
@@ -55,7 +56,7 @@ class ThreeBranches(nn.Module):
             # A few dozen stations are easily told apart by their exact terrain.
             rays = rays + settings.ray_noise * torch.randn_like(rays[:, :1])
             rays = rays * dropped(torch.ones_like(rays[:, :1]), settings.ray_dropout)
-        x = dropped(x, settings.input_dropout * self.training).expand(settings.members, -1, -1)
+        x = self.dropout(x).expand(settings.members, -1, -1)
         terrain = torch.einsum("mbru,fr->mbfu", self.encoder(rays), self.folding).flatten(2)
         weather = functional.silu(self.weather(x[..., self.weather_columns]))
         place = functional.silu(self.place(x[..., self.place_columns or [0]]))
