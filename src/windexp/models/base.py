@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 import numpy as np
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, ValidationError
 
-from windexp.data.targets import GUST, main_target
+from windexp.data.targets import GUST, POWER, main_target
 from windexp.errors import WindexpError, settings_error
 from windexp.models.quantiles import LEVELS, at_levels, uncrossed
 from windexp.samples.horizons import Horizons
@@ -76,7 +76,8 @@ class Forecaster(BaseModel, ABC):
         return horizons.hours
 
     def predict(self, inputs: Inputs, levels: Sequence[float] | np.ndarray = LEVELS) -> Quantiles:
-        return physical({name: at_levels(uncrossed(values), levels) for name, values in self.quantiles(inputs).items()})
+        quantiles = {name: at_levels(uncrossed(values), levels) for name, values in self.quantiles(inputs).items()}
+        return physical(quantiles, levels)
 
     def settings(self) -> dict[str, Any]:
         """Its fields, without the seed and what it has learned."""
@@ -92,10 +93,14 @@ class Forecaster(BaseModel, ABC):
         return find_class(saved["class"]).model_validate(saved["fields"])
 
 
-def physical(quantiles: Quantiles) -> Quantiles:
+def physical(quantiles: Quantiles, levels: Sequence[float] | np.ndarray = LEVELS) -> Quantiles:
     """The target keeps its bounds, and no gust is below its mean wind."""
     target = main_target(quantiles)
-    result = quantiles | {target.name: np.clip(quantiles[target.name], *target.bounds)}
+    (low, high), values = target.bounds, np.clip(quantiles[target.name], *target.bounds)
+    if target is POWER:  # a farm often rests exactly at a bound, which a band that stops a hair short would miss
+        values[(values < low + target.least_band / 2) & (np.asarray(levels) < 0.25)] = low
+        values[(values > high - target.least_band / 2) & (np.asarray(levels) > 0.75)] = high
+    result = quantiles | {target.name: values}
     if GUST.name in result:
         result[GUST.name] = np.maximum(result[GUST.name], result[target.name])
     return result

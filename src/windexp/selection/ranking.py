@@ -1,13 +1,14 @@
 """Candidates ranked per horizon on the same validation targets. Nothing here is tracked."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from windexp.models.methods import BLEND, SELECTED
+from windexp.samples.horizons import nearest
 from windexp.samples.split import SplitBy
 from windexp.selection.fitting import Fit
 from windexp.selection.jobs import Job, Role
@@ -83,6 +84,24 @@ class Ranking:
     methods: dict[str, dict[int, Entry]]  # the winner, which is never a control, and the best of each family
 
     @property
+    def horizons(self) -> list[int]:
+        return sorted(self.methods[SELECTED])
+
+    def extended_to(self, hours: Sequence[int]) -> "Ranking":
+        """An hour without validation targets, as the 25th of a day ahead, is served as its nearest neighbour is."""
+        lacking, known = [hour for hour in hours if hour not in self.entries], self.horizons
+        stand_ins = {
+            hour: known[position] for hour, position in zip(lacking, nearest(known, np.array(lacking)), strict=True)
+        }
+        methods = {
+            method: dict(
+                sorted((entries | {h: entries[near] for h, near in stand_ins.items() if near in entries}).items())
+            )
+            for method, entries in self.methods.items()
+        }
+        return replace(self, methods=methods)
+
+    @property
     def candidates(self) -> list[Candidate]:
         """Those that any of the methods needs."""
         entries = (entry for by_horizon in self.methods.values() for entry in by_horizon.values())
@@ -106,7 +125,10 @@ class Ranking:
 
     def comparison(self) -> pd.DataFrame:
         parts = [
-            e.validation.assign(method=method) for method, entries in self.methods.items() for e in entries.values()
+            entry.validation.assign(method=method)
+            for method, entries in self.methods.items()
+            for horizon, entry in entries.items()
+            if horizon in self.entries
         ]
         return pd.concat(parts, ignore_index=True)
 

@@ -52,7 +52,7 @@ def refit_and_calibrate(
         simulated=simulated,
         tables=dataset.asof.schema,
         stations=dataset.asof.stations.reset_index().to_dict("records"),
-        scored_horizons=list(ranking.entries),
+        scored_horizons=ranking.horizons,
         local_timezone=local_timezone,
         turbine_curve=turbine_curve,
         fitted_until=dataset.split.hours("refit")[1],

@@ -21,8 +21,8 @@ from windexp.samples.horizons import nearest
 LEARNED_MEDIAN_SHARE = 0.5
 # What the median does not take is also withheld, fading, inside the 80% band, which keeps the shape smooth.
 NEAR_MEDIAN = np.clip(1 - np.abs(LEVELS - 0.5) / 0.4, 0, 1)
+HELD_OUT_WEIGHT = 4  # no shift at all is a weaker prior for them than they are for recent errors
 STRONGEST = 0.99  # the share of held-out forecasts that the strongest known one lies above
-KEEP, KEEP_STRENGTH = 0.0, 0.0
 
 
 class HeldOutErrors(NamedTuple):
@@ -41,17 +41,16 @@ class Shifts(BaseModel):
 
     @classmethod
     def fitted(cls, errors: HeldOutErrors, horizons: list[int], target: Target, is_refitted: bool) -> "Shifts":
-        """The bias of a model that has since been refitted on those very hours is not carried over."""
+        """The overall bias of a model that has since been refitted on those very hours is not carried over."""
         known = ~np.isnan(errors.observed)
         quantiles, anchor = errors.quantiles[known], nearest(horizons, errors.horizon[known])
         missed, by_horizon = _misses(quantiles, errors.observed[known], target), np.zeros((len(horizons), len(LEVELS)))
         for position in np.unique(anchor):
             rows = anchor == position
-            by_horizon[position] = shrunk(quantiles_of(missed[rows]), 4 * rows.sum(), 0)
+            by_horizon[position] = shrunk(quantiles_of(missed[rows]), HELD_OUT_WEIGHT * rows.sum(), 0)
         by_strength = Shapes.fitted(quantiles[:, MEDIAN], missed - by_horizon[anchor], errors.rows_per_observation)
         if is_refitted:
-            by_horizon -= (1 - KEEP) * by_horizon[:, MEDIAN, None]
-            by_strength.quantiles -= (1 - KEEP_STRENGTH) * by_strength.quantiles[:, MEDIAN, None]
+            by_horizon = by_horizon - by_horizon[:, MEDIAN, None]
         strongest = np.quantile(quantiles[:, MEDIAN], STRONGEST) if known.any() else np.inf
         return cls(by_horizon=by_horizon, by_strength=by_strength, strongest=max(strongest, target.typical))
 

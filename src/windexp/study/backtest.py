@@ -112,7 +112,9 @@ def backtest(
 def _fold(study: StudyData, split: Split, jobs: Sequence[Job], plan: SelectionPlan) -> pd.DataFrame:
     dataset, horizons = Dataset(study.site.history(study.snapshot(), split), split), scored_hours(jobs)
     candidates = group_seeds((job, fit_job(dataset, job)) for job in jobs)
-    ranking = rank(candidates, observed_table(dataset.samples("validation", horizons)), plan.selection)
+    ranking = rank(candidates, observed_table(dataset.samples("validation", horizons)), plan.selection).extended_to(
+        horizons
+    )
     predictor = refit_and_calibrate(dataset, ranking, plan.calibration, study.site.source.simulated)
     samples = dataset.samples("test", horizons)
     forecasts = predictor.predict(dataset.history, samples.inputs.rows, list(predictor.methods))

@@ -68,7 +68,7 @@ def selection_record(
         code=selection_fingerprint(),
         metric=ranking.metric,
         calibration=calibration,
-        horizons=list(ranking.entries),
+        horizons=ranking.horizons,
         targets=[name for name in (dataset.target.name, "wind_gust", "wind_direction") if name in predicted],
         stations=pinned.observed,
         winners=labels[SELECTED],

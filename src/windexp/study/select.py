@@ -72,7 +72,7 @@ def select(study: StudyData, plan: SelectionPlan, hours: Sequence[int] | None) -
         candidate for candidate in group_seeds(fits.values()) if set(candidate.job.horizon.hours) & set(hours)
     ]
     observed = observed_table(study.dataset.samples("validation", hours))
-    ranking = rank(candidates, observed, plan.selection, study.pinned.split.by)
+    ranking = rank(candidates, observed, plan.selection, study.pinned.split.by).extended_to(hours)
     run_ids = {(job.config_key, job.seed): run_id for run_id, (job, _) in fits.items()}
     record = selection_record(study, candidates, ranking, run_ids, plan.calibration, plan.questions, left_out)
     return _registered(study, candidates, ranking, record)
