@@ -108,7 +108,7 @@ def test_samples_stay_in_their_period(dataset, period):
 def test_a_derived_split_leaves_targets_in_every_period(dataset):
     hours = usable_hours(dataset.history)
     derived = Dataset(dataset.history, Split.derived(hours))
-    assert min(derived.target_counts(period, [72])[72] for period in ("validation", "calibration", "test")) > 300
+    assert min(len(derived.samples(period, [72])) for period in ("validation", "calibration", "test")) > 300
     with pytest.raises(WindexpError, match="a split needs 60"):
         Split.derived(hours[:500])
 

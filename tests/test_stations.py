@@ -55,8 +55,8 @@ def test_time_can_be_held_out_too(hills):
     dataset = station_dataset(hills, *(f"split.{key}=2024-01-{day:02d}" for key, day in days))
     refit, test = (dataset.samples(period, [12]).inputs.keys() for period in ("refit", "test"))
     assert refit.valid_time.max() < test.issue_time.min() and set(refit.station).isdisjoint(test.station)
-    held_out = fit_job(dataset, small_job("model=ridge", "horizon.hours=[12]")).validation
-    assert held_out.issue_time.dt.day.min() == 4 and held_out.valid_time.dt.day.max() == 7
+    fit = fit_job(dataset, small_job("model=ridge", "horizon.hours=[12]"))
+    assert fit.validation.issue_time.dt.day.min() == 4 and fit.calibration.valid_time.dt.day.max() == 7
 
 
 @pytest.mark.parametrize("model", ["climatology", "emos", "lightgbm", "terrain_pretrained"])
@@ -73,7 +73,7 @@ def test_a_held_out_stations_observations_change_no_forecast(hills, model):
 
 @pytest.mark.parametrize("overrides", ["model=persistence", "model=bigru", "model=ridge model.strategy=recursive"])
 def test_a_model_that_reads_observations_is_refused(hills, overrides):
-    with pytest.raises(WindexpError, match="split=stations withholds"):
+    with pytest.raises(WindexpError, match="split=stations and site.live_observations=false withhold"):
         fit_job(station_dataset(hills), small_job(*overrides.split(), "horizon=24h"))
 
 

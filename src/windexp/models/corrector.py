@@ -21,6 +21,8 @@ from windexp.samples.rows import Rows
 Part = TypeVar("Part", bound=BaseModel)
 
 SEASON_NEEDS_HOURS = 2 * 365 * 24
+LEVELS_NEED_HOURS = 300 * 24
+RUNNING_LEVELS = ("verified:mean", "verified:bias")
 FED_BACK_STEPS = 2
 
 
@@ -218,6 +220,7 @@ def _columns(inputs: Inputs) -> Columns:
 
 
 def _useful_inputs(design: Design, rows: Rows) -> list[str]:
-    """On a short record the date only names the weather of that week."""
-    seasonal = np.ptp(rows.valid) >= SEASON_NEEDS_HOURS
-    return [name for name in design.informative() if seasonal or not name.startswith(SEASON)]
+    """On a short record the date only names the weather of that week, and a running mean that of its season."""
+    span = np.ptp(rows.valid)
+    useless = (SEASON if span < SEASON_NEEDS_HOURS else ()) + (RUNNING_LEVELS if span < LEVELS_NEED_HOURS else ())
+    return [name for name in design.informative() if not name.startswith(useless)]

@@ -52,7 +52,7 @@ class IssuedForecast(Displayed):
     def write(self, folder: str | Path) -> list[Path]:
         """`forecast.csv`, `.json` and `.png`."""
         from windexp.report.canvas import Canvas, png, styled
-        from windexp.report.series import fan
+        from windexp.report.operating import fan
 
         units, simulated = self.presentation.units, bool(self.predictions.simulated.any())
         rows = in_units(self.predictions, units, self.timezone)

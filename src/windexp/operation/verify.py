@@ -60,7 +60,7 @@ class Verification(Displayed):
     def write(self, folder: str | Path) -> list[Path]:
         """`verify.json` and `verify.png`."""
         from windexp.report.canvas import Canvas, png, styled
-        from windexp.report.series import monitoring
+        from windexp.report.operating import monitoring
 
         over_time = self.over_time.set_axis(self.over_time.index.strftime("%Y-%m-%d")).reset_index(names="start")
         record = {

@@ -58,21 +58,20 @@ def with_champions_settings(site: SiteSettings, records: SiteRecords) -> SiteSet
         site = site.model_copy(update={"power_curve": selection.turbine_curve})
     for key in (*DELAYS, "live_observations", "target", "issue"):
         ours, theirs = getattr(site, key), getattr(selection, key)
+        name = {"target": "target", "issue": "issue.times"}.get(key, f"site.{key}")
         if ours != theirs and key in site.model_fields_set:
-            log.warning(f"{_setting(key, ours)} is set here, and {_setting(key, theirs)} for the champion.")
+            log.warning(f"{name} is {_typed(ours)} here, and {_typed(theirs)} for the champion.")
         elif ours != theirs:
             if theirs != WIND_SPEED.name:
-                log.info(f"Keeping the champion's {_setting(key, theirs)}.")
+                log.info(f"Keeping the champion's {name}={_typed(theirs)}.")
             site = site.model_copy(update={key: theirs})
     return site
 
 
-def _setting(key: str, value: object) -> str:
-    """As the user would type it."""
+def _typed(value: object) -> str:
     if isinstance(value, IssueSettings):
-        return f"issue.times=[{','.join(value.times)}] issue.timezone={value.timezone}"
-    text = f"{value:g}" if isinstance(value, float) else str(value).lower()
-    return f"{key}={text}" if key == "target" else f"site.{key}={text}"
+        return f"[{','.join(value.times)}] in {value.timezone}"
+    return f"{value:g}" if isinstance(value, float) else str(value).lower()
 
 
 def _read_as_before(site: SiteSettings, pinned: PinnedSplit) -> Source:

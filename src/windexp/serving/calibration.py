@@ -61,13 +61,13 @@ class Shifts(BaseModel):
 
     def misses(self, quantiles: np.ndarray, observed: np.ndarray, target: Target) -> np.ndarray:
         """What the forecasts' strength leaves unexplained of `_misses`."""
-        return _misses(self._widened(quantiles), observed, target) - self.by_strength.at(quantiles[:, MEDIAN])
+        return _misses(quantiles, observed, target) - self.by_strength.at(quantiles[:, MEDIAN])
 
     def applied(self, quantiles: np.ndarray, shifts: np.ndarray, median_share: float, target: Target) -> np.ndarray:
         """`shifts` are those for each row's horizon."""
-        quantiles, shifts = self._widened(quantiles), shifts + self.by_strength.at(quantiles[:, MEDIAN])
+        shifts = shifts + self.by_strength.at(quantiles[:, MEDIAN])
         withheld = (1 - median_share) * shifts[:, MEDIAN, None] * NEAR_MEDIAN
-        return uncrossed(quantiles + _width(quantiles, target) * (shifts - withheld))
+        return self._widened(uncrossed(quantiles + _width(quantiles, target) * (shifts - withheld)))
 
 
 class Calibration(BaseModel):

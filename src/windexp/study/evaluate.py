@@ -15,18 +15,15 @@ from windexp.protocol.records import SiteRecords
 from windexp.protocol.site import SiteSettings
 from windexp.protocol.snapshots import current_tables, snapshot_tables
 from windexp.protocol.splitting import SplitSettings
-from windexp.report.files import write_json
 from windexp.samples.dataset import Dataset, observed_table
 from windexp.serving.predictions import KEYS
+from windexp.study.evaluation_run import store_result
 from windexp.study.preparation import StudyData
-from windexp.study.train import score_metrics
-from windexp.tracking import formats
 from windexp.tracking.entries import Opening, PinnedSplit, Verified
 from windexp.tracking.ledger import of_kind
 from windexp.tracking.registry import Version
 from windexp.verification.faults import disagreements
 from windexp.verification.metrics import TestOpening
-from windexp.verification.scores import score
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +84,7 @@ def evaluate(
     records.record_rulings(site.rules)
     reasons = open_test(records.ledger, pinned.test, version.identity, str(version), reuse_reason)
     opening = TestOpening(reasons=reasons, notes=notes, left_out=dataset.left_out("test"))
-    return _store_result(records, version, table, opening)
+    return store_result(records, version, table, opening)
 
 
 def check_before_training(study: StudyData) -> None:
@@ -176,24 +173,3 @@ def _notes(site: SiteSettings, records: SiteRecords, pinned: PinnedSplit, table:
     if accepted := [str(dates) for dates in site.accept if dates.first < end and dates.last >= start]:
         notes.append(f"These dates were accepted as right, and are scored unchecked: {', '.join(accepted)}.")
     return notes
-
-
-def _store_result(records: SiteRecords, version: Version, table: pd.DataFrame, opening: TestOpening) -> str:
-    name, runs = f"evaluation-v{version.number}", records.runs(version.study)
-    if opening.reasons:
-        name += "-retrospective"
-        records.registry.tag(version, test="retrospective", retrospective="; ".join(opening.reasons)[:4000])
-    else:
-        records.registry.tag(version, test="first look")
-    tags = {
-        "kind": "evaluation",
-        "evaluates": version.identity,
-        "simulated": records.selection(version).simulated,
-        "retrospective": bool(opening.reasons),
-    }
-    with runs.start(name, tags, {"site": records.site, "version": version.number}) as run_id:
-        runs.log_metrics(run_id, score_metrics("test", score(table[table.method == SELECTED], ["horizon"])))
-        with records.store.upload(run_id) as folder:
-            table.to_parquet(folder / formats.COMPARISON)
-            write_json(folder / formats.OPENING, opening)
-    return run_id
