@@ -186,7 +186,8 @@ def test_a_storm_passes_whether_or_not_earlier_runs_saw_it(predictor, tables, an
         return is_new & rows.valid_time.between(ISSUE + pd.Timedelta(hours=12), ISSUE + pd.Timedelta(hours=42))
 
     result = forecast(predictor, with_runs(tables, lambda s: s + 20, in_storm), [ISSUE])
-    assert not result.left_out.runs and result.predictions["selected"].wind_speed[0] > 12
+    calm = forecast(predictor, tables, [ISSUE]).predictions["selected"].iloc[0]
+    assert not result.left_out.runs and result.predictions["selected"].wind_speed[0] > max(10, calm.wind_speed_q99)
 
 
 def lead_of(rows):

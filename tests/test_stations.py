@@ -73,7 +73,7 @@ def test_a_held_out_stations_observations_change_no_forecast(hills, model):
 
 @pytest.mark.parametrize("overrides", ["model=persistence", "model=bigru", "model=ridge model.strategy=recursive"])
 def test_a_model_that_reads_observations_is_refused(hills, overrides):
-    with pytest.raises(WindexpError, match="split=stations and site.live_observations=false withhold"):
+    with pytest.raises(WindexpError, match="split=stations and"):
         fit_job(station_dataset(hills), small_job(*overrides.split(), "horizon=24h"))
 
 

@@ -18,6 +18,7 @@ from windexp.samples.inputs import Inputs, Samples
 Array = Annotated[np.ndarray, PlainValidator(np.asarray), PlainSerializer(lambda array: array.tolist())]
 Quantiles = dict[str, np.ndarray]  # by target: [row, level]
 
+HAIR = 0.02  # of a forecast's whole range
 # A registered model carries its code inside a package with a name of its own, which stored class paths leave out.
 BUNDLE_PREFIX = __name__.removesuffix("windexp.models.base")
 
@@ -97,9 +98,10 @@ def physical(quantiles: Quantiles, levels: Sequence[float] | np.ndarray = LEVELS
     """The target keeps its bounds, and no gust is below its mean wind."""
     target = main_target(quantiles)
     (low, high), values = target.bounds, np.clip(quantiles[target.name], *target.bounds)
-    if target is POWER:  # a farm often rests exactly at a bound, which a band that stops a hair short would miss
-        values[(values < low + target.least_band / 2) & (np.asarray(levels) < 0.25)] = low
-        values[(values > high - target.least_band / 2) & (np.asarray(levels) > 0.75)] = high
+    # Calms and full load are exactly at a bound, which a band that stops a hair short of it would miss.
+    hair = HAIR * np.ptp(values, axis=1, keepdims=True) + (target.least_band / 2 if target is POWER else 0)
+    values[(values < low + hair) & (np.asarray(levels) < 0.25)] = low
+    values[(values > high - hair) & (np.asarray(levels) > 0.75)] = high
     result = quantiles | {target.name: values}
     if GUST.name in result:
         result[GUST.name] = np.maximum(result[GUST.name], result[target.name])

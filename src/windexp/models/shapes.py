@@ -20,7 +20,10 @@ def quantiles_of(errors: np.ndarray) -> np.ndarray:
     """Of errors [row], or of a column of errors for each level."""
     if errors.ndim == 1:
         return np.quantile(errors, LEVELS)
-    return np.array([np.quantile(column, level) for column, level in zip(errors.T, LEVELS, strict=True)])
+    ranks, ordered = np.arange(len(errors)), np.sort(errors, axis=0)
+    return np.array(
+        [np.interp(level * ranks[-1], ranks, column) for column, level in zip(ordered.T, LEVELS, strict=True)]
+    )
 
 
 def shrunk(estimate: np.ndarray, count: np.ndarray | float, prior: np.ndarray | float) -> np.ndarray:

@@ -115,6 +115,11 @@ def _rolling_quantiles(
     series = np.full((until.max() - first + 1, len(LEVELS)), np.nan)
     within = (hours >= first) & (hours <= until.max())
     series[hours[within] - first] = missed[within]
+    if len(series) == window:  # one issue time, for which there is nothing to roll
+        known = series[~np.isnan(series[:, MEDIAN])]
+        return np.tile(quantiles_of(known) if len(known) else series[0], (len(until), 1)), np.full(
+            len(until), len(known)
+        )
     windows = [pd.Series(column).rolling(window, min_periods=0) for column in series.T]
     quantiles = np.column_stack([recent.quantile(level) for recent, level in zip(windows, LEVELS, strict=True)])
     return quantiles[until - first], windows[0].count().to_numpy()[until - first]
