@@ -47,7 +47,7 @@ def test_contributions_add_up_to_the_forecast_that_is_issued(done):
 
 def test_it_shows_no_test_sample_until_the_test_is_open(done):
     assert done.output("explain.json")["period"] == "validation"
-    assert done.output("explain.html").count("<img") == 4
+    assert done.output("explain.html").count("<img") == 7
     done.run("evaluate", *SITE)
     done.run("explain", *SITE, "model=ridge,raw", "explain.samples=100", "output=later")
     assert done.output("explain.json", "later")["period"] == "test"

@@ -64,7 +64,7 @@ def test_inspection_shows_coverage_and_only_the_dates_of_a_disagreement_in_the_t
         r"does not follow the forecasts from about 2024-06-\d\d to 2024-07-31", record["suspicions"][1]["text"]
     )
     assert record["coverage_by_month"]["sim_d"]["2024-01"] == record["coverage_by_day_ahead"]["sim_c"]["4"] == 0
-    assert project.output("inspect.html").count("<img") == 3
+    assert project.output("inspect.html").count("<img") == 4
     assert "has 1 spike(s)" in project.run("train", *SITE, *dates(), "model=raw").err
 
 

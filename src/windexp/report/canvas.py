@@ -13,10 +13,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from windexp.data.targets import WIND_SPEED, Target, unit_factor
+from windexp.data.targets import CAPACITY, POWER, WIND_SPEED, Target, unit_factor
 from windexp.models.methods import CHAMPION, LIGHTGBM, RAW, SELECTED
 
 BLUE, ORANGE, GREEN, GREY, INK = "#0b62a4", "#d9730d", "#2a8c5a", "#98a2ad", "#1d2733"
+RED = "#b3261e"
 COLOURS = {SELECTED: BLUE, RAW: ORANGE, LIGHTGBM: GREEN, CHAMPION: "#8250c4"}
 TEMPLATES = Environment(loader=PackageLoader("windexp.report"), autoescape=True, undefined=StrictUndefined)
 STYLE = {
@@ -48,16 +49,23 @@ class Canvas:
     def axis_label(self) -> str:
         return f"{self.target.title} ({self.units})"
 
+    @property
+    def pooled_units(self) -> str:
+        """Those in which stations are taken together, so that a large farm counts no more than a small one."""
+        return "% of capacity" if self.target is POWER else self.units
+
+    def pooled(self, table: pd.DataFrame, column: str) -> pd.Series:
+        """A column in the `pooled_units`."""
+        return table[column] * (100 / table[CAPACITY] if self.target is POWER else self.factor)
+
     def errors(self, table: pd.DataFrame) -> pd.Series:
-        """The absolute error of each row, in the canvas's units."""
-        return (table[self.target.name] - table[self.target.observed]).abs() * self.factor
+        """The signed error of each row, in the `pooled_units`."""
+        return self.pooled(table, self.target.name) - self.pooled(table, self.target.observed)
 
     def blank(self, height: float) -> Figure:
         figure = Figure((10, height), dpi=110, layout="constrained")
         if self.labels:
-            figure.suptitle(
-                " · ".join(self.labels).upper(), x=0.995, ha="right", color="#b3261e", size=9, weight="bold"
-            )
+            figure.suptitle(" · ".join(self.labels).upper(), x=0.995, ha="right", color=RED, size=9, weight="bold")
         return figure
 
     def figure(self, height: float, panels: int = 1, columns: int = 0, **shared: bool) -> tuple[Figure, list[Axes]]:

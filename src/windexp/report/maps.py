@@ -1,4 +1,4 @@
-"""Figures of places: downscaled wind, held-out stations and rebuilt terrain."""
+"""Figures of places: downscaled wind and rebuilt terrain."""
 
 import textwrap
 
@@ -11,9 +11,8 @@ from matplotlib.figure import Figure
 
 from windexp.data.places import Grid
 from windexp.data.terrain.patches import SCALES
-from windexp.models.methods import RAW, SELECTED
 from windexp.report import words
-from windexp.report.canvas import BLUE, GREY, INK, Canvas, legend_below, png, styled
+from windexp.report.canvas import INK, Canvas, png, styled
 from windexp.samples.relief import RINGS, SECTORS
 
 MAX_MAPS, MAX_ARROWS, MAX_LABELS = 4, 150, 15
@@ -87,22 +86,6 @@ def _draw_grid(panel: Axes, grid: Grid, cells: pd.DataFrame, scale: Normalize) -
         panel.contour(ground, 6, colors="white", linewidths=0.4, alpha=0.6, extent=extent, origin="upper")
     step, (row, column) = max(grid.shape) // 10 + 1, np.divmod(cells.station.astype(int), grid.shape[1])
     return cells[(row % step == step // 2) & (column % step == step // 2)]
-
-
-def error_by_station(canvas: Canvas, table: pd.DataFrame) -> Figure:
-    error = canvas.errors(table)
-    errors = error.groupby([table.station, table.method]).mean().unstack()
-    figure, (panel,) = canvas.figure(4)
-    better, top = (errors[SELECTED] < errors[RAW]).sum(), 1.05 * errors[[SELECTED, RAW]].max(axis=None)
-    panel.plot([0, top], [0, top], color=GREY, linestyle="--", linewidth=1, label="as good as the raw forecast")
-    panel.plot(errors[RAW], errors[SELECTED], "o", color=BLUE, markersize=4, alpha=0.6, label="a held-out station")
-    panel.set(
-        title=f"Better than the raw forecast at {better} of {len(errors)} stations",
-        xlabel=f"MAE of the raw forecast ({canvas.units})",
-        ylabel=f"MAE of the selected model ({canvas.units})",
-    )
-    legend_below(figure, panel)
-    return figure
 
 
 def reconstruction_png(views: np.ndarray, simulated: bool) -> bytes:

@@ -3,11 +3,15 @@
 import pandas as pd
 
 from windexp.data.targets import main_target
-from windexp.models.methods import RAW, SELECTED
-from windexp.report import explanation, maps, reliability, series, skill, words
-from windexp.report.canvas import TEMPLATES, Canvas, data_uri, styled
+from windexp.models.methods import SELECTED
+from windexp.report import explanation, names, reliability, series, skill, words
+from windexp.report.canvas import TEMPLATES, Canvas, styled
+from windexp.report.cards import Image
+from windexp.report.tables import ScoreTables
 from windexp.selection.record import SelectionRecord
 from windexp.verification.metrics import Metrics, as_table
+
+COMPANIONS = {"gust_mae": "Gust", "direction_mae": "Direction"}
 
 
 def render_report(
@@ -18,34 +22,37 @@ def render_report(
     importance: pd.DataFrame,
     units: str,
 ) -> str:
-    canvas, scores = Canvas(units, words.labels_of(metrics), main_target(table)), as_table(metrics.scores)
-    selected = table[table.method == SELECTED]
-    thresholds = sorted({row.threshold for row in metrics.thresholds})
+    canvas = Canvas(units, words.labels_of(metrics), main_target(table), selection.schedule.timezone)
+    tables = ScoreTables(canvas, metrics, selection)
+    scored = tables.selected.dropna(axis=1, how="all")
+    companions = {score: title for score, title in COMPANIONS.items() if score in scored}
     with styled():
-        figures = {
-            "errors": skill.error_by_method(canvas, scores),
-            "week": series.week(canvas, table),
-            "coverage": reliability.coverage(canvas, scores, selected),
-            "conditions": skill.error_by_condition(canvas, table),
-            "importance": explanation.importance_chart(canvas, importance, canvas.target.name),
-        }
-        if metrics.held_out_stations and (table.method == RAW).any():
-            figures["stations"] = maps.error_by_station(canvas, table)
-        for score, title in (("gust_mae", "Gust error"), ("direction_mae", "Direction error")):
-            if score in scores and scores[score].notna().any():
-                figures[score] = skill.error_by_method(canvas, scores, score, title)
-        if thresholds:
-            figures["thresholds"] = reliability.threshold_reliability(canvas, selected, thresholds)
-        if len(curves):
-            figures["curves"] = skill.learning_curves(canvas, curves)
-        images = {name: data_uri(figure) for name, figure in figures.items()}
+        charts = _charts(canvas, tables, table[table.method.isin(tables.methods)], companions)
+        charts["importance"] = explanation.importance_charts(canvas, importance, canvas.target.name)
+        charts["curves"] = skill.learning_curves(canvas, curves) if len(curves) else []
     return TEMPLATES.get_template("report.html").render(
         metrics=metrics,
         selection=selection,
-        images=images,
         canvas=canvas,
-        verdict=words.verdict(metrics, units),
-        left_out=metrics.left_out.describe(),
-        left_out_of_training=selection.left_out_of_training,
-        answers=words.answers_by_question(metrics),
+        charts=charts,
+        tables=tables,
+        companions=companions,
+        words=words,
+        names=names,
     )
+
+
+def _charts(
+    canvas: Canvas, tables: ScoreTables, table: pd.DataFrame, companions: dict[str, str]
+) -> dict[str, list[Image]]:
+    metrics, scores, selected = tables.metrics, tables.scores, table[table.method == SELECTED]
+    thresholds = sorted({row.threshold for row in metrics.thresholds})
+    return {
+        "errors": skill.error_by_method(canvas, scores),
+        "stations": skill.error_by_station(canvas, as_table(metrics.by_station)) if len(metrics.by_station) > 1 else [],
+        "week": series.week(canvas, table, bool(tables.selection.schedule.times)),
+        "bands": [reliability.coverage(canvas, scores), reliability.quantile_levels(canvas, selected, tables.leads)],
+        "thresholds": [reliability.threshold_reliability(canvas, selected, threshold) for threshold in thresholds],
+        "companions": [skill.companion_error(canvas, scores, s, f"{title} error") for s, title in companions.items()],
+        "conditions": skill.error_by_condition(canvas, table),
+    }

@@ -1,55 +1,50 @@
-"""Figures of whether the stated probabilities hold."""
-
-from collections.abc import Sequence
+"""Charts of whether the stated probabilities hold."""
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from windexp.models.quantiles import LEVELS, quantile_columns
-from windexp.report.canvas import BLUE, COLOURS, GREY, INK, Canvas, legend_below
+from windexp.report import skill
+from windexp.report.canvas import BLUE, INK, Canvas
+from windexp.report.cards import Card, Image
 from windexp.serving.predictions import probability_column, with_probabilities
 
 MIN_BIN_TARGETS = 20
 
 
-def coverage(canvas: Canvas, scores: pd.DataFrame, selected: pd.DataFrame) -> Figure:
-    figure, (intervals, levels) = canvas.figure(3.6, 2)
-    for method, rows in scores[scores.method.isin(list(COLOURS))].groupby("method"):
-        intervals.plot(
-            [f"+{h} h" for h in rows.horizon], 100 * rows.coverage80, "o-", color=COLOURS[method], label=method
-        )
-    intervals.axhline(80, color=INK, linestyle="--", linewidth=1, label="nominal")
-    low, high = intervals.get_ylim()
-    intervals.set(title="The 80% interval", ylabel="Observations inside (%)", ylim=(min(low, 65), max(high, 95)))
-    legend_below(figure, intervals)
-    levels.plot([0, 100], [0, 100], color=INK, linestyle="--", linewidth=1)
-    for horizon, rows in selected.groupby("horizon"):
-        quantiles, observed = (
-            rows[quantile_columns(canvas.target.name)].to_numpy(),
-            rows[canvas.target.observed].to_numpy()[:, None],
-        )
+def coverage(canvas: Canvas, scores: pd.DataFrame) -> Image:
+    """`scores` are by lead."""
+    inside = scores.assign(inside=100 * scores.coverage80)
+    card = skill.by_lead(canvas, inside, "inside", "The 80% band", "Observations inside (%)")
+    card.panel.axhline(80, color=INK, linestyle="--", linewidth=1, label="ideal")
+    card.panel.set_ylim(0, 100)
+    return card.image()
+
+
+def quantile_levels(canvas: Canvas, selected: pd.DataFrame, leads: dict[str, list[int]]) -> Image:
+    card = Card(canvas, "Each quantile of the selected model", "Stated level (%)", "Observations below (%)")
+    card.panel.plot([0, 100], [0, 100], color=INK, linestyle="--", linewidth=1, label="ideal")
+    for ahead, marker in zip(skill.some_leads(list(leads)), "o^x", strict=False):
+        rows = selected[selected.horizon.isin(leads[ahead])]
+        quantiles = rows[quantile_columns(canvas.target.name)].to_numpy()
+        observed = rows[canvas.target.observed].to_numpy()[:, None]
         # A calm that equals its quantile is as much below it as above.
         below = np.clip(LEVELS, (observed < quantiles).mean(axis=0), (observed <= quantiles).mean(axis=0))
-        levels.plot(100 * LEVELS, 100 * below, "o-", markersize=3, linewidth=1, label=f"+{horizon} h")
-    levels.set(title="Each quantile of the selected model", xlabel="Nominal level (%)", ylabel="Observations below (%)")
-    levels.legend(ncols=1 + selected.horizon.nunique() // 7)
-    return figure
+        card.panel.plot(100 * LEVELS, 100 * below, color=BLUE, marker=marker, ms=4, linewidth=0.8, label=ahead)
+    return card.image()
 
 
-def threshold_reliability(canvas: Canvas, selected: pd.DataFrame, thresholds: Sequence[float]) -> Figure:
-    table, columns = with_probabilities(selected, thresholds, canvas.units), min(len(thresholds), 4)
-    figure, axes = canvas.figure(0.3 + 3 * -(-len(thresholds) // columns), len(thresholds), columns)
-    for panel, threshold in zip(axes, thresholds, strict=True):
-        stated = table[probability_column(threshold)]
-        pairs = pd.DataFrame({"stated": stated, "happened": table[canvas.target.observed] * canvas.factor > threshold})
-        groups = pairs.groupby(np.minimum(stated // 0.1, 9))
-        means = 100 * groups.mean().assign(size=groups.size() / 100)[groups.size() >= MIN_BIN_TARGETS]
-        panel.plot([0, 100], [0, 100], color=GREY, linestyle="--", linewidth=1)
-        panel.plot(means.stated, means.happened, "o-", color=BLUE)
-        for row in means.itertuples():
-            panel.annotate(
-                f"{row.size:.0f}", (row.stated, row.happened), (4, -10), textcoords="offset points", size=7.5
-            )
-        panel.set(title=f"Above {threshold:g} {canvas.units}", xlabel="Stated probability (%)", ylabel="Happened (%)")
-    return figure
+def threshold_reliability(canvas: Canvas, selected: pd.DataFrame, threshold: float) -> Image:
+    stated = with_probabilities(selected, [threshold], canvas.units)[probability_column(threshold)]
+    pairs = pd.DataFrame({"stated": stated, "happened": selected[canvas.target.observed] * canvas.factor > threshold})
+    groups = pairs.groupby(np.minimum(stated // 0.1, 9))
+    means = (100 * groups.mean()).assign(targets=groups.size())[groups.size() >= MIN_BIN_TARGETS]
+    title = f"{canvas.target.title} above {threshold:g} {canvas.units}"
+    card = Card(canvas, title, "Stated probability (%)", "Happened (%)", 2.2, xlim=(-5, 112), ylim=(-12, 105))
+    card.panel.plot([0, 100], [0, 100], color=INK, linestyle="--", linewidth=1, label="ideal")
+    card.panel.plot(means.stated, means.happened, "o-", color=BLUE, markersize=4, label="Selected model")
+    for row in means.itertuples():
+        card.panel.annotate(
+            f"{row.targets}", (row.stated, row.happened), (3, -10), textcoords="offset points", size=8.5
+        )
+    return card.image()

@@ -1,6 +1,6 @@
 """Results in sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 
 import pandas as pd
@@ -19,12 +19,12 @@ UNSCORED = (
 )
 
 
-def winners(selection: SelectionRecord) -> str:
+def winners(selection: SelectionRecord, name: Callable[[str], str] = str) -> str:
     """As in 'mlp at +1 to +6 h; lightgbm + mlp at +24 h'."""
     parts = []
     for label, group in groupby(selection.winners.items(), key=lambda pair: pair[1]):
         hours = [hour for hour, _ in group]
-        parts.append(f"{label} at {hours_ahead(hours)}")
+        parts.append(f"{name(label)} at {hours_ahead(hours)}")
     return "; ".join(parts)
 
 
@@ -53,6 +53,15 @@ def titled(title: str, result_labels: list[str]) -> str:
     return f"{title} [{', '.join(result_labels)}]" if result_labels else title
 
 
+def dates(start: str, end: str) -> str:
+    """Of a stored period, which excludes its end: one that ends at 2025-01-01T00:00Z runs to 2024-12-31."""
+    return f"{pd.Timestamp(start):%Y-%m-%d} to {pd.Timestamp(end) - pd.Timedelta(seconds=1):%Y-%m-%d}"
+
+
+def listed(items: Sequence[str]) -> str:
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
+
+
 def issued(version: object, predictions: pd.DataFrame) -> str:
     return f"{version}, issued {predictions.issue_time.iloc[0]:%Y-%m-%d %H:%M} UTC"
 
@@ -64,9 +73,9 @@ def ranked(rows: pd.DataFrame, index: str, columns: str, score: str = "mae") -> 
     return table.loc[(table / table.min()).mean(axis=1).sort_values(kind="stable").index]
 
 
-def compared(row: GainRow) -> str:
+def compared(row: GainRow, named: Callable[[str], str] = str) -> str:
     """As in '12.1% below that of LightGBM (95% interval 9.0% to 14.8%)'."""
-    name = NAMES.get(row.against, row.against)
+    name = NAMES.get(row.against) or named(row.against)
     if row.gain == row.low == row.high == 0:
         return f"the same as that of {name}"
     side, low, high = ("below", row.low, row.high) if row.gain > 0 else ("above", -row.high, -row.low)
@@ -82,12 +91,12 @@ def verdict(metrics: Metrics | BacktestMetrics, units: str) -> str:
     if "mae_percent" in rows:
         errors += f" ({' / '.join(f'{share:.1f}' for share in rows.mae_percent)}% of capacity)"
     ahead = "for the day ahead" if metrics.day_ahead else f"at {' / '.join(rows.ahead.str.removesuffix(' h'))} h"
-    sentence = f"On {_scored_data(metrics)}, the selected model's mean absolute error is {errors} {ahead}"
+    sentence = f"On {scored_data(metrics)}, the selected model's mean absolute error is {errors} {ahead}"
     comparisons = [compared(gain) for against, gain in metrics.overall_gains().items() if against in NAMES]
     return f"{sentence}: {', and '.join(comparisons)}." if comparisons else f"{sentence}."
 
 
-def _scored_data(metrics: Metrics | BacktestMetrics) -> str:
+def scored_data(metrics: Metrics | BacktestMetrics) -> str:
     origin = " of simulated data" if metrics.simulated else ""
     if isinstance(metrics, BacktestMetrics):
         return f"the backtest{origin}"
@@ -98,13 +107,13 @@ def _scored_data(metrics: Metrics | BacktestMetrics) -> str:
     return f"{look}{data}{origin}{weather}"
 
 
-def answer(row: GainRow) -> str:
+def answer(row: GainRow, name: Callable[[str], str] = str) -> str:
     word = "Yes" if row.low > 0 else "No" if row.high < 0 else "No clear difference"
-    return f"{word}: the error of {row.method} is {compared(row)}."
+    return f"{word}: the error of {name(row.method)} is {compared(row, name)}."
 
 
-def answers_by_question(metrics: Scores) -> dict[str, list[str]]:
+def answers_by_question(metrics: Scores, name: Callable[[str], str] = str) -> dict[str, list[str]]:
     answers: dict[str, list[str]] = {}
     for row in metrics.answers:
-        answers.setdefault(row.question, []).append(answer(row))
+        answers.setdefault(row.question, []).append(answer(row, name))
     return answers
