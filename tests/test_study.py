@@ -83,7 +83,7 @@ def test_all_methods_are_scored_on_the_same_targets_and_the_scores_are_the_predi
 def test_the_report_is_self_contained_and_opens_with_the_verdict(done):
     page = done.output("report.html", "out")
     assert all(source.startswith("data:image/png") for source in re.findall(r'src="([^"]{20})', page))
-    assert page.count("<img") > 9
+    assert page.count("<img") > 9 and "Strong wind." in page and "falls back on climatology" not in page
     assert not re.search(r"https?://|<script", page)
     assert re.search(r"</h1>\s*<p class=\"verdict\">On the test period", page)
 

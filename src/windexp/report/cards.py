@@ -15,7 +15,7 @@ from windexp.report.canvas import RED, Canvas, data_uri
 
 DPI = 150
 WIDTH, LINE, LETTER = 3.9, 0.18, 0.074  # inches
-TITLE_LETTERS, NAME_LETTERS, LEGEND_LETTERS = 42, 20, 54
+TITLE_LETTERS, NAME_LETTERS, LEGEND_LETTERS = 42, 22, 54
 
 
 @dataclass(frozen=True)

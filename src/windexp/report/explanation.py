@@ -29,7 +29,7 @@ def importance_charts(canvas: Canvas, importance: pd.DataFrame, target: str) -> 
     table = importance[importance.target == target]
     groups = table.groupby("group")["shift"].mean().sort_values(ascending=False).index
     methods = list(table.method.unique())
-    height, thickness = len(groups) * (0.22 + 0.06 * len(methods)), 0.8 / len(methods)
+    height, thickness = max(1.1, len(groups) * (0.22 + 0.06 * len(methods))), 0.8 / len(methods)
     shift, growth = (
         Card(canvas, f"Without a group, {title}", f"{axis} ({canvas.units})", "Group of inputs", height)
         for title, axis in (("the forecast moves", "Mean change"), ("its error grows", "Growth of MAE"))

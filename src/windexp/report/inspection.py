@@ -54,7 +54,7 @@ def _histogram(canvas: Canvas, readings: pd.DataFrame) -> Image:
 
 def _rose(canvas: Canvas, blowing: pd.DataFrame) -> Image:
     compass: dict[str, Any] = {"polar": True, "theta_offset": np.pi / 2, "theta_direction": -1}
-    card = Card(canvas, "Where the wind comes from", "Share of readings, without calms", "", 2.4, **compass)
+    card = Card(canvas, "Where the wind comes from, in percent of the readings without calms", "", "", 2.4, **compass)
     card.left, card.above = 0.16, 0.4
     speed, width = blowing.wind_speed * canvas.factor, 360 / ROSE_SECTORS
     edges = np.unique(

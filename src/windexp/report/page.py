@@ -3,15 +3,18 @@
 import pandas as pd
 
 from windexp.data.targets import main_target
-from windexp.models.methods import SELECTED
+from windexp.models.methods import CLIMATOLOGY, RAW, SELECTED
 from windexp.report import explanation, names, reliability, series, skill, words
 from windexp.report.canvas import TEMPLATES, Canvas, styled
 from windexp.report.cards import Image
+from windexp.report.findings import Findings
 from windexp.report.tables import ScoreTables
 from windexp.selection.record import SelectionRecord
+from windexp.serving.predictions import KEYS
 from windexp.verification.metrics import Metrics, as_table
 
 COMPANIONS = {"gust_mae": "Gust", "direction_mae": "Direction"}
+COLUMNS = {"gust_mae": "wind_gust", "direction_mae": "wind_direction"}
 
 
 def render_report(
@@ -36,10 +39,19 @@ def render_report(
         canvas=canvas,
         charts=charts,
         tables=tables,
+        findings=Findings(tables, table),
         companions=companions,
+        lacking=[score for score in companions if _raw_is_climatology(table, COLUMNS[score])],
         words=words,
         names=names,
     )
+
+
+def _raw_is_climatology(table: pd.DataFrame, column: str) -> bool:
+    """As it is where the weather models give no such value. Not every row agrees: a gust is lifted to its mean wind."""
+    raw, usual = (table.loc[table.method == method, [*KEYS, column]] for method in (RAW, CLIMATOLOGY))
+    pairs = raw.merge(usual, on=KEYS)
+    return bool((pairs[f"{column}_x"] == pairs[f"{column}_y"]).mean() > 0.5)
 
 
 def _charts(

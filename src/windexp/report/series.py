@@ -8,7 +8,7 @@ from windexp.data.targets import WITH_QUANTILES
 from windexp.data.wind import CALM
 from windexp.models.methods import RAW, SELECTED
 from windexp.report.canvas import BLUE, INK, ORANGE, Canvas
-from windexp.report.cards import Card, Image
+from windexp.report.cards import LETTER, Card, Image
 
 WEEK = pd.Timedelta(days=7)
 HOUR = pd.Timedelta(hours=1)
@@ -67,6 +67,7 @@ def _week_of(canvas: Canvas, title: str, selected: pd.DataFrame, raw: pd.DataFra
         card.panel.plot(raw[variable] * canvas.factor, color=ORANGE, linewidth=0.8, label="raw forecast")
     card.panel.plot(selected[target.observed] * canvas.factor, ".", color=INK, markersize=3, label="observed")
     card.panel.set_ylim(bottom=0)
+    card.left += LETTER * max(0, len(f"{card.panel.get_ylim()[1]:.0f}") - 3)
     return card.image()
 
 

@@ -14,6 +14,7 @@ from windexp.verification.lead_times import by_lead, lead_groups
 from windexp.verification.metrics import GainRow, Metrics, as_table
 
 SCORES = {"mae": "MAE", "rmse": "RMSE", "bias": "Bias", "crps": "CRPS"}
+MAX_GAIN_COLUMNS = 3
 RIVALS = {RAW: "raw", PERSISTENCE: "persistence", CHAMPION: "champion", LIGHTGBM: "LightGBM"}
 
 
@@ -38,7 +39,7 @@ def amount(value: float | None) -> str:
     """With about as many digits in kilowatts as in megawatts."""
     if value is None or pd.isna(value):
         return ""
-    return f"{value:,.{3 if abs(value) < 100 else 1 if abs(value) < 1000 else 0}f}"
+    return f"{value:,.{3 if abs(value) < 100 else 1 if abs(value) < 1000 else 0}f}".replace("-0.000", "0.000")
 
 
 def gain_cell(row: GainRow | None) -> Cell:
@@ -69,11 +70,15 @@ class ScoreTables:
         value, share = getattr(row, name), getattr(row, f"{name}_percent", None)
         return Cell(amount(value and value * self.canvas.factor), "" if share is None else f"{share:.1f}%")
 
-    def gains(self) -> Table | None:
+    def gains(self) -> list[Table]:
         rivals = [method for method in RIVALS if method in self.methods]
+        groups = [rivals] if len(rivals) <= MAX_GAIN_COLUMNS else [rivals[:2], rivals[2:]]
+        return [self._gains_over(group) for group in groups if group]
+
+    def _gains_over(self, rivals: list[str]) -> Table:
         leads = [*self.leads, "all"] if len(self.leads) > 1 else list(self.leads)
         rows = [[ahead, *(gain_cell(self.gain(rival, ahead)) for rival in rivals)] for ahead in leads]
-        return Table(["Gain over", *(RIVALS[rival] for rival in rivals)], rows) if rivals else None
+        return Table(["Gain over", *(RIVALS[rival] for rival in rivals)], rows)
 
     def errors(self) -> Table:
         rows = [
@@ -115,7 +120,7 @@ class ScoreTables:
 
     def stations(self) -> Table:
         stations = as_table(self.metrics.by_station)
-        columns = {"mae": "MAE", "bias": "Bias", "gain": "Gain over raw", "coverage80": "80% band covers"}
+        columns = {"mae": "MAE", "bias": "Bias", "gain": Cell("Gain", "over raw"), "coverage80": Cell("Band", "covers")}
         columns = {name: title for name, title in columns.items() if stations[name].notna().any()}
         rows = [
             [
