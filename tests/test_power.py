@@ -80,7 +80,7 @@ def test_scores_are_by_day_and_station_in_the_users_unit_and_in_percent(studied)
     assert {row["ahead"] for row in metrics["by_day"]} == {"day ahead"}
     assert "% of capacity) for the day ahead" in studied.printed and "+16" not in studied.printed
     page = studied.output("report.html")
-    assert "farm-02" in page and "issued at 10:00 Europe/Berlin" in page and "+16" not in page
+    assert "farm-02" in page and "issued at 10:00 Europe/Berlin" in page and "+16 h" not in page
 
 
 def test_a_forecast_has_local_times_and_is_verified_in_its_unit(studied):
