@@ -12,6 +12,7 @@ delay_hours: null # from a run's init_time until you have it; by default the cha
 observation_delay_hours: null # the same for an observation; by default 0
 exclude: null # days whose observations are wrong, as [2025-01-10/2025-01-31]; remembered once given
 accept: null # days whose data is right although it looks wrong
+events: null # windows and ramps to forecast and score, as {crane: {below: 9, hours: 6}}
 station: null # for files without a station column
 height: null # of the sensor, in metres
 capacity: null # of a site with one station, in the unit of its power

@@ -1,17 +1,30 @@
 """The frozen settings of each step, with their defaults. The API and the Hydra config both take them from here."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    field_validator,
+    model_validator,
+)
 
 Units = Literal["m/s", "km/h", "knots", "mph"]
 Metric = Literal["mae", "crps", "rmse"]
 
 TargetName = Literal["wind_speed", "power"]
 MAIN_STUDY = "main"
+MAX_SCENARIOS = 5000
+EVENT_KINDS = ("above", "below", "rise", "fall", "change")
 
 
 def slug(name: str) -> str:
@@ -36,6 +49,48 @@ class Presentation(Settings):
         max_length=10,
         description="Speeds or powers whose probability of being exceeded is forecast and scored",
     )
+
+
+class Event(Settings):
+    """A value that holds for `hours` on end, or a change of so much within `hours`."""
+
+    variable: Literal["wind_speed", "wind_gust", "power"] | None = None  # by default the target
+    above: NonNegativeFloat | None = None
+    below: PositiveFloat | None = None
+    rise: PositiveFloat | None = None
+    fall: PositiveFloat | None = None
+    change: PositiveFloat | None = None
+    hours: int = Field(default=1, ge=1)
+    units: Units | None = None  # by default the `units` setting
+    probability: float = Field(default=0.8, gt=0, le=1)  # from which it is likely enough
+    total: bool = False  # of the fleet's power, in place of each station's
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if len(stated := [kind for kind in EVENT_KINDS if getattr(self, kind) is not None]) != 1:
+            found = f", not {' and '.join(stated)}" if stated else ""
+            raise ValueError(f"give exactly one of above, below, rise, fall or change{found}")
+        return self
+
+    @property
+    def kind(self) -> Any:
+        return next(kind for kind in EVENT_KINDS if getattr(self, kind) is not None)
+
+
+def _named_events(events: object) -> object:
+    """One that is set to null is left out."""
+    if not isinstance(events, Mapping) or any(not isinstance(one, Mapping | Event | None) for one in events.values()):
+        raise ValueError("give each event a name and its settings, as in {crane: {below: 9, hours: 6}}")
+    if wrong := [name for name in events if not re.fullmatch(r"\w[\w -]{0,39}", str(name))]:
+        raise ValueError(f"{wrong[0]!r} is no name for an event: use up to 40 letters, digits, spaces, - and _")
+    return {name: event for name, event in events.items() if event is not None}
+
+
+Events = Annotated[dict[str, Event], BeforeValidator(_named_events), Field(max_length=10)]
+
+
+class StatedEvents(Settings):
+    events: Events = {}
 
 
 class IssueSettings(Settings):

@@ -56,6 +56,8 @@ class Options(Presentation):
     reuse_reason: Text | None = Field(None, description="Why a test period that has been seen is used again")
     version: str | None = Field(None, description="A registered version's number or alias")
     issue_time: datetime | None = Field(None, description="As 2025-01-31T06:00Z; by default the present hour")
+    scenarios: int = Field(0, ge=0, le=settings.MAX_SCENARIOS, description="How many to write to scenarios.csv")
+    scenario_seed: int = Field(0, ge=0, description="Another one gives other scenarios")
     reason: Text | None = Field(None, description="Why the champion changes")
     allow_loss: bool = Field(False, description="Let the new champion lack a horizon, a target or a station")
     selection: settings.SelectionSettings = settings.SelectionSettings()
@@ -155,7 +157,7 @@ def _in_hydras_grammar(override: str) -> str:
     key, _, value = override.partition("=")
     if key_of(override) in DATE_LIST_KEYS and value:  # every site takes them, whether or not its file lists them
         return f"++{key_of(override)}={value if value.startswith('[') or value == 'null' else f'[{value}]'}"
-    if key in ADDABLE_KEYS:
+    if key in ADDABLE_KEYS or f"{key}.".startswith("site.events."):
         key = f"++{key}"
         override = f"{key}={value}"
     if key_of(override) == "issue.times" and not value.startswith("["):

@@ -18,7 +18,7 @@ from windexp.samples.schedule import Schedule
 from windexp.selection.jobs import Job, ModelSpec
 from windexp.settings import MAIN_STUDY, IssueSettings, Question, Settings
 
-COMMON_SITE_KEYS = ("name", *DELAYS, "exclude", "accept", "live_observations", "power_unit", "power_curve")
+COMMON_SITE_KEYS = ("name", *DELAYS, "exclude", "accept", "live_observations", "power_unit", "power_curve", "events")
 
 
 class Seed(Settings):

@@ -1,7 +1,7 @@
 """A registered model, loaded by its site's name."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -17,16 +17,24 @@ from windexp.data.readers.labels import column_name
 from windexp.data.readers.layout import Layout, local_timezone
 from windexp.data.readers.table_files import labelled
 from windexp.data.tables import TIME_COLUMNS, Tables, check_table
+from windexp.data.targets import POWER
+from windexp.data.turbine import TurbineCurve
 from windexp.errors import WindexpError, validated
 from windexp.models.methods import CHAMPION, SELECTED
 from windexp.operation.downscale import Downscaled, downscale
+from windexp.operation.events import turbine_of, version_rules
 from windexp.operation.explain import Explanation, explain
 from windexp.operation.forecast import IssuedForecast, forecast, issue, issue_hour, reading_notes
+from windexp.operation.outlook import Outlook, outlook, scenarios
 from windexp.protocol.records import SiteRecords
 from windexp.protocol.site import SiteSettings
+from windexp.selection.record import SelectionRecord
+from windexp.serving.events import EventRule
 from windexp.serving.predictions import with_probabilities, with_turbine_power
 from windexp.serving.request import refuse_times_without_zone
-from windexp.settings import DownscaleSettings, ExplainSettings, Presentation, Units, slug
+from windexp.serving.scenarios import check_scenarios
+from windexp.settings import DownscaleSettings, ExplainSettings, Presentation, StatedEvents, Units, slug
+from windexp.tracking.loading import NO_SCENARIOS
 from windexp.tracking.registry import Version
 from windexp.tracking.store import Store, store_errors, store_uri
 
@@ -116,6 +124,123 @@ class Model:
         (24, True)
         """
         thresholds = validated(Presentation, {"thresholds": thresholds}).thresholds
+        table = self._predictions(observations, forecasts, issue_time, horizons, form)
+        curve = self._site.turbine_curve() if self._site else None
+        return with_probabilities(with_turbine_power(table, curve), thresholds)
+
+    def scenarios(
+        self,
+        observations: Table | None,
+        forecasts: Table,
+        issue_time: str | datetime | None = None,
+        count: int = 200,
+        seed: int = 0,
+        horizons: Sequence[int] | None = None,
+        form: Form | None = None,
+    ) -> pd.DataFrame:
+        """Equally likely trajectories, whose hours and stations err together, and whose quantiles are the forecast's.
+
+        The table has the keys of the predictions, `scenario`, the target, and gust and turbine power where forecast.
+
+        Parameters
+        ----------
+        observations, forecasts, issue_time, horizons, form
+            As for `forecast`.
+        count, seed
+            The same two give the same scenarios, whichever horizons are asked for.
+
+        Examples
+        --------
+        >>> table = model.scenarios(observations, forecasts, issue_time="2024-07-25T06:00Z", count=50)
+        >>> table.pivot(index="horizon", columns="scenario", values="wind_speed").shape
+        (24, 50)
+        """
+        check_scenarios(count, seed)
+        table = self._predictions(observations, forecasts, issue_time, horizons, form)
+        return scenarios(self._loaded, table, count, seed, self._turbine())
+
+    def events(
+        self,
+        observations: Table | None,
+        forecasts: Table,
+        issue_time: str | datetime | None = None,
+        events: Mapping[str, Mapping[str, Any]] | None = None,
+        units: Units = "m/s",
+        form: Form | None = None,
+    ) -> pd.DataFrame:
+        """The `probability` of each `event`, by station and by the first hour of its window.
+
+        Parameters
+        ----------
+        observations, forecasts, issue_time, form
+            As for `forecast`.
+        events
+            As for `Site`. By default the site's, if the model was loaded with one.
+        units
+            Of the events of wind that state none.
+
+        Examples
+        --------
+        >>> crane = {"crane": {"below": 9, "hours": 6}}
+        >>> len(model.events(observations, forecasts, "2024-07-25T06:00Z", crane))
+        19
+        """
+        stated = self._site.events if self._site and events is None else {}
+        if not (stated := stated or validated(StatedEvents, {"events": events or {}}).events):
+            raise WindexpError('There are no events. Give some, as in events={"crane": {"below": 9, "hours": 6}}.')
+        if not self._loaded.draws_scenarios:
+            raise WindexpError(NO_SCENARIOS)
+        units = validated(Presentation, {"units": units}).units
+        rules = version_rules(stated, units, self._site, self._selection(), self._loaded)
+        table = self._predictions(observations, forecasts, issue_time, None, form)
+        return self._outlook(rules, table).probabilities.drop(columns="raw")  # type: ignore[union-attr]
+
+    def total(
+        self,
+        observations: Table | None,
+        forecasts: Table,
+        issue_time: str | datetime | None = None,
+        horizons: Sequence[int] | None = None,
+        form: Form | None = None,
+    ) -> pd.DataFrame:
+        """The predictions table of a fleet's total power, with quantiles and a mean from its scenarios.
+
+        Parameters
+        ----------
+        observations, forecasts, issue_time, horizons, form
+            As for `forecast`.
+
+        Examples
+        --------
+        >>> model.total(observations, forecasts, "2024-07-25T06:00Z")
+        Traceback (most recent call last):
+        windexp.errors.WindexpError: windexp-mast version 1 has no total: that takes the power of several farms.
+        """
+        if self._selection().target != POWER.name or len(self._loaded.stations) < 2:
+            raise WindexpError(f"{self.version} has no total: that takes the power of several farms.")
+        return self._outlook([], self._predictions(observations, forecasts, issue_time, horizons, form)).total
+
+    def _outlook(self, rules: Sequence[EventRule], predictions: pd.DataFrame) -> Outlook:
+        result = outlook(self._loaded, rules, predictions, None, self._turbine())
+        for note in result.notes:
+            warnings.warn(note, stacklevel=3)
+        return result
+
+    def _selection(self) -> SelectionRecord:
+        with store_errors(self._records.store.uri):
+            return self._records.selection(self.version)
+
+    def _turbine(self) -> TurbineCurve | None:
+        return turbine_of(self._site, self._selection())
+
+    def _predictions(
+        self,
+        observations: Table | None,
+        forecasts: Table,
+        issue_time: str | datetime | None,
+        horizons: Sequence[int] | None,
+        form: Form | None,
+    ) -> pd.DataFrame:
         if form not in (None, "site", "windexp"):
             raise WindexpError(f'There is no form {form!r}. Choose "site" or "windexp".')
         layouts = {name: Layout(**self._read_settings.get(name, {})) for name in ("observations", "forecasts")}
@@ -130,9 +255,8 @@ class Model:
             hours = sorted(whole_numbers("horizons", horizons) or self.horizons)
             result = forecast(self._records, self.version, self._loaded, tables, rules, time, hours, [SELECTED])
         for note in (*result.notes, *reading_notes(tables)):
-            warnings.warn(note, stacklevel=2)
-        curve = self._site.turbine_curve() if self._site else None
-        return with_probabilities(with_turbine_power(result.predictions[SELECTED], curve), thresholds)
+            warnings.warn(note, stacklevel=3)
+        return result.predictions[SELECTED]
 
     def issue(
         self,
@@ -140,6 +264,8 @@ class Model:
         horizons: Sequence[int] = (),
         units: Units = "m/s",
         thresholds: Sequence[float] = (),
+        scenarios: int = 0,
+        seed: int = 0,
     ) -> IssuedForecast:
         """Forecast from the site's current data and keep that in the log for `Site.verify`, as ``windexp forecast``.
 
@@ -151,6 +277,8 @@ class Model:
             Hours that the model must serve. It forecasts all of its hours in any case.
         units, thresholds
             The unit of the files, and speeds in that unit whose probability of being exceeded is added.
+        scenarios, seed
+            How many scenarios to add, and their seed.
 
         Examples
         --------
@@ -158,6 +286,8 @@ class Model:
         ['forecast.csv', 'forecast.json', 'forecast.png']
         """
         presentation = validated(Presentation, {"units": units, "thresholds": thresholds})
+        if scenarios:
+            check_scenarios(scenarios, seed)
         with store_errors(self._records.store.uri):
             return issue(
                 self._own_site(),
@@ -167,6 +297,8 @@ class Model:
                 issue_time,
                 whole_numbers("horizons", horizons),
                 presentation,
+                scenarios,
+                seed,
             )
 
     def explain(self, issue_time: str | datetime | None = None, units: Units = "m/s", **settings: Any) -> Explanation:

@@ -16,6 +16,7 @@ from windexp.study.train import Outcome
 from windexp.tracking import formats
 from windexp.tracking.registry import Version
 from windexp.tracking.store import store_errors
+from windexp.verification.events import events_table
 from windexp.verification.lead_times import by_lead
 from windexp.verification.metrics import Metrics, as_table
 
@@ -80,8 +81,13 @@ class Result(Displayed):
         return as_table(self.metrics.gains)
 
     @property
+    def events(self) -> pd.DataFrame:
+        """A row for each of the site's events. They are scored only on the test."""
+        return events_table(self.metrics.events)
+
+    @property
     def predictions(self) -> pd.DataFrame:
-        """The selected model's predictions table."""
+        """The selected model's predictions table. That of the test also has the observation and the raw forecast."""
         name = formats.PREDICTIONS if self.metrics.period == "test" else formats.VALIDATION_PREDICTIONS
         with store_errors(self.records.store.uri):
             return self.records.runs().read_table(self.run_id, name)

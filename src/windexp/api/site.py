@@ -1,7 +1,8 @@
 """A site: its data, and the store that holds its runs and models."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -53,6 +54,10 @@ class Site:
         What the unit of `power` and `capacity` is called in reports, such as ``"MW"``.
     power_curve
         A turbine's, for a site that observes only wind: a file or frame with ``wind_speed`` and ``power``.
+    events
+        By name, what is to be forecast and scored, as ``{"crane": {"below": 9, "hours": 6}}``. Each has one of
+        ``above``, ``below``, ``rise``, ``fall`` and ``change``, and may have ``variable``, ``hours``, ``units``,
+        ``probability`` and ``total``.
     source
         In place of the tables: any `windexp.data.source.Source`.
     store
@@ -79,6 +84,7 @@ class Site:
         live_observations: bool | None = None,
         power_unit: str | None = None,
         power_curve: Table | None = None,
+        events: Mapping[str, Mapping[str, Any]] | None = None,
         source: Source | None = None,
         store: str | None = None,
     ) -> None:
@@ -96,6 +102,7 @@ class Site:
             "live_observations": live_observations,
             "power_unit": power_unit,
             "power_curve": None if power_curve is None else read_turbine_curve(power_curve),
+            "events": events,
             "exclude": [exclude] if isinstance(exclude, str) else exclude,
             "accept": [accept] if isinstance(accept, str) else accept,
         }

@@ -14,6 +14,7 @@ from windexp.api.site import Site
 from windexp.errors import WindexpError, validated
 from windexp.models.base import Forecaster
 from windexp.models.methods import CHAMPION
+from windexp.operation.events import event_rules
 from windexp.protocol.records import SiteRecords
 from windexp.protocol.splitting import SplitSettings
 from windexp.samples.horizons import Horizons
@@ -32,6 +33,7 @@ from windexp.settings import (
 )
 from windexp.study import evaluate, select
 from windexp.study.backtest import Backtest, backtest
+from windexp.study.event_scores import SiteEvents
 from windexp.study.preparation import StudyData, resume_study, start_study
 from windexp.study.publishing import publish
 from windexp.study.train import Outcome, try_to_train
@@ -229,6 +231,7 @@ class Study:
             chosen = (
                 evaluate.newest_selection(records, self.name) if version is None else records.registry.get(str(version))
             )
+            self._events(records, chosen)  # an impossible one is refused while the test is still closed
             run_id = evaluate.evaluate(site, records, chosen, self.split, reuse_reason or self.reuse_reason)
             return self._result(records, chosen, run_id)
 
@@ -258,6 +261,7 @@ class Study:
         jobs = self._jobs(models, seeds)
         with store_errors(self.site.store):
             data = self._start(jobs)
+            self._check_events(data, jobs)
             if data.dataset.is_short:
                 selected = select.select_unscored(data, self.plan, scored_hours(jobs))
                 return Sweep(data.runs.experiment, []), Selection.of(selected, None)
@@ -348,9 +352,20 @@ class Study:
         )
         return Sweep(data.runs.experiment, [outcome.report() for outcome in outcomes])
 
+    def _check_events(self, data: StudyData, jobs: Sequence[Job]) -> None:
+        """Spare the training, and the test, where an event is impossible."""
+        if (site := data.site).events:
+            targets, stations = data.dataset.targets, data.dataset.asof.stations
+            curve, last = site.turbine_curve(), max(scored_hours(jobs))
+            event_rules(site.events, self.presentation.units, site.power_unit, targets, stations, curve, last)
+
+    def _events(self, records: SiteRecords, version: Version) -> SiteEvents:
+        return SiteEvents.of(self._settings, records, version, self.presentation.units)
+
     def _result(self, records: SiteRecords, version: Version, evaluation_run: str | None) -> Result:
         presentation = records.selection(version).presented(self.presentation)
-        metrics = publish(records, version, evaluation_run, presentation)
+        events = self._events(records, version) if evaluation_run else SiteEvents()
+        metrics = publish(records, version, evaluation_run, presentation, events)
         is_champion = records.registry.aliases().get(CHAMPION) == version.number
         return Result(version, metrics, presentation.units, is_champion, records, evaluation_run or version.run_id)
 

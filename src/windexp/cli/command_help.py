@@ -19,6 +19,7 @@ GROUP_SETTINGS = {
         "site.live_observations": "false where observations arrive too late for a forecast",
         "site.power_unit": "What reports call the unit of power and capacity, such as MW",
         "site.power_curve": "A turbine's table of wind_speed and power, which adds power to forecasts of wind",
+        "site.events": "Windows and ramps to forecast and score, as {crane:{below:9,hours:6}}",
         "site.exclude": "Days whose observations are wrong, as [2025-01-10/2025-01-31]",
         "site.accept": "Days whose data is right although it looks wrong",
     },

@@ -38,7 +38,9 @@ COMMANDS = {
     "backtest": Command(
         "Repeat the study from earlier origins, before the test period", TRAINING, ("backtest", *SELECTING, *SHOWN)
     ),
-    "forecast": Command("Forecast with the champion", settings=("issue_time", "version", *SHOWN)),
+    "forecast": Command(
+        "Forecast with the champion", settings=("issue_time", "version", "scenarios", "scenario_seed", *SHOWN)
+    ),
     "downscale": Command(
         "Forecast at points or in a box where nothing is measured",
         ("site", "horizon", "experiment"),

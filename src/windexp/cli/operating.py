@@ -52,7 +52,9 @@ def _issue(arguments: Arguments, config: Config) -> tuple[str, IssuedForecast]:
     site, _ = _site(arguments, config)
     model = load(site, config.version)
     horizons = config.horizon.hours if arguments.names_horizons and not config.horizon.day_ahead else []
-    return model.site, model.issue(config.issue_time, horizons, config.units, config.thresholds)
+    return model.site, model.issue(
+        config.issue_time, horizons, config.units, config.thresholds, config.scenarios, config.scenario_seed
+    )
 
 
 def forecast(arguments: Arguments) -> None:

@@ -17,12 +17,13 @@ from windexp.operation.downscale import Downscaled
 from windexp.operation.explain import Explanation
 from windexp.operation.forecast import IssuedForecast
 from windexp.operation.verify import Verification
-from windexp.report import words
+from windexp.report import event_words, words
 from windexp.report.words import titled
 from windexp.samples.horizons import FEW_HORIZONS
 from windexp.study.backtest import Backtest
 from windexp.study.inspect import Inspection
 from windexp.tracking.registry import Version
+from windexp.verification.events import EventScore
 from windexp.verification.lead_times import by_lead, with_lead
 from windexp.verification.metrics import BacktestMetrics, Metrics, as_table
 
@@ -107,11 +108,17 @@ def _show_verdict(metrics: Metrics | BacktestMetrics, units: str) -> None:
         say("\n  ".join([question, *answers]))
 
 
+def _show_events(scores: Sequence[EventScore]) -> None:
+    for score in scores:
+        say("\n  ".join([event_words.heading(score.rule), *event_words.sentences(score)]))
+
+
 def show_result(result: Result, files: Sequence[Path], arguments: Arguments, has_live_data: bool) -> None:
     metrics, version = result.metrics, f"version={result.version.number}"
     if metrics.period == "test":
         _show_scores(metrics, result.units)
     _show_verdict(metrics, result.units)
+    _show_events(metrics.events)
     for remark in result.remarks:
         say(remark)
     _show_files(files)
@@ -167,8 +174,12 @@ def _decimals(capacity: pd.Series) -> int:
     return max(0, 2 - int(np.floor(np.log10(capacity.min()))))
 
 
+def _percentages(probabilities: pd.Series) -> list[str]:
+    return ["" if np.isnan(probability) else f"{probability:.0%}" for probability in probabilities]
+
+
 def show_forecast(forecast: IssuedForecast, files: Sequence[Path]) -> None:
-    table, target, units = forecast.predictions, main_target(forecast.predictions), forecast.presentation.units
+    table, target, units = forecast.with_total, main_target(forecast.predictions), forecast.presentation.units
     stations, is_long = (
         table.station.unique()[:MAX_STATIONS_SHOWN],
         table.horizon[table.scored].nunique() > FEW_HORIZONS,
@@ -194,11 +205,15 @@ def show_forecast(forecast: IssuedForecast, files: Sequence[Path]) -> None:
     if "wind_direction" in shown:
         columns["from"] = (shown.wind_direction.round() % 360).map("{:.0f}°".format)
     for name in shown.filter(like="probability_above_"):
-        columns[f"> {name.rpartition('_')[2]}"] = shown[name].map("{:.0%}".format)
+        columns[f"> {name.rpartition('_')[2]}"] = _percentages(shown[name])
+    for rule in forecast.outlook.rules:
+        columns[f"{rule.name} starts"] = _percentages(shown[rule.column])
     title = _forecast_title(forecast.version, table, units, forecast.unscored)
     show_table(title, list(columns), zip(*columns.values(), strict=True), 2)
     verb = "asked for" if forecast.unscored else "scored"
     say(f"* marks the horizons that the study {verb}. The files hold every hour.")
+    for line in forecast.event_lines:
+        say(line)
     _show_files(files)
 
 
@@ -286,4 +301,5 @@ def show_verification(verification: Verification, files: Sequence[Path]) -> None
         )
     else:
         say("It takes a week of the champion's verified forecasts to tell a drop from noise.")
+    _show_events(verification.events)
     _show_files(files)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
@@ -16,11 +16,13 @@ from windexp.data.tables import Tables
 from windexp.data.targets import POWER, main_target
 from windexp.errors import WindexpError
 from windexp.models.methods import RAW, SELECTED
+from windexp.operation.events import turbine_of, version_rules
+from windexp.operation.outlook import Outlook, outlook, scenarios
 from windexp.protocol.records import SiteRecords
 from windexp.protocol.site import SiteSettings
-from windexp.report import words
+from windexp.report import event_words, words
 from windexp.report.display import Displayed
-from windexp.report.files import as_csv, as_json, in_units, write_files
+from windexp.report.files import as_csv, as_json, as_utc_text, in_units, write_files
 from windexp.serving.input_checks import quality_notes
 from windexp.serving.predictions import KEYS, with_probabilities, with_turbine_power
 from windexp.serving.predictor import Forecasts
@@ -33,6 +35,9 @@ from windexp.verification.comparison import records as as_records
 
 log = logging.getLogger(__name__)
 
+TOTAL_FILE, SCENARIOS_FILE = "total.csv", "scenarios.csv"
+MAX_STATIONS_NAMED = 3
+
 
 @dataclass(frozen=True, repr=False)
 class IssuedForecast(Displayed):
@@ -44,13 +49,30 @@ class IssuedForecast(Displayed):
     credits: tuple[str, ...]
     timezone: str = "UTC"  # of the issue times
     unscored: bool = False
+    outlook: Outlook = field(default_factory=Outlook)
+    total: pd.DataFrame | None = None  # the predictions of a fleet's power
+    scenarios: pd.DataFrame | None = None
+
+    @property
+    def windows(self) -> pd.DataFrame:
+        """For each event and station, the first window that is `likely` enough, or else the likeliest."""
+        return self.outlook.windows()
+
+    @property
+    def event_lines(self) -> list[str]:
+        return event_words.next_windows(self.outlook.rules, self.windows, self.timezone, MAX_STATIONS_NAMED)
+
+    @property
+    def with_total(self) -> pd.DataFrame:
+        """The predictions, after those of the fleet's total if there is one."""
+        return pd.concat([self.total, self.predictions], ignore_index=True)
 
     @property
     def labels(self) -> list[str]:
         return words.labels(bool(self.predictions.simulated.any()), unscored=self.unscored)
 
     def write(self, folder: str | Path) -> list[Path]:
-        """`forecast.csv`, `.json` and `.png`."""
+        """`forecast.csv`, `.json` and `.png`; `total.csv` for a fleet's power; and `scenarios.csv` if asked for."""
         from windexp.report.canvas import Canvas, png, styled
         from windexp.report.operating import fan
 
@@ -68,21 +90,39 @@ class IssuedForecast(Displayed):
             "left_out": self.left_out.model_dump(),
             "credits": self.credits,
             "predictions": as_records(rows.drop(columns=["units", "simulated"])),
+            "events": self._event_records(),
         }
+        tables = {"forecast.csv": rows}
+        if self.total is not None:
+            tables[TOTAL_FILE] = in_units(self.total, units, self.timezone)
+            record["total"] = as_records(tables[TOTAL_FILE].drop(columns=["units", "simulated"]))
+        if self.scenarios is not None:
+            tables[SCENARIOS_FILE] = in_units(self.scenarios, units, self.timezone).assign(simulated=simulated)
         canvas = Canvas(units, self.labels, main_target(rows), self.timezone)
         footnote = " ".join([*self.missing[:2], *self.credits])
         with styled():
-            picture = png(fan(canvas, self.predictions, str(self.version), self.presentation.thresholds, footnote))
-        return write_files(
-            folder, {"forecast.csv": as_csv(rows), "forecast.json": as_json(record), "forecast.png": picture}
-        )
+            thresholds, rules = self.presentation.thresholds, self.outlook.rules
+            picture = png(fan(canvas, self.with_total, str(self.version), thresholds, footnote, rules, self.windows))
+        contents = {name: as_csv(table) for name, table in tables.items()}
+        files = write_files(folder, {**contents, "forecast.json": as_json(record), "forecast.png": picture})
+        for name in {TOTAL_FILE, SCENARIOS_FILE} - set(tables):  # an earlier forecast's would pass for this one's
+            files[0].with_name(name).unlink(missing_ok=True)
+        return files
+
+    def _event_records(self) -> list[dict[str, object]]:
+        windows, records = self.windows, []
+        for rule in self.outlook.rules:
+            rows = windows[windows.event == rule.name].drop(columns="event")
+            rows = rows.assign(**{name: as_utc_text(rows[name]) for name in ("first_hour", "last_hour")})
+            records.append(rule.model_dump() | {"description": rule.describe(), "windows": as_records(rows)})
+        return records
 
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
-        table, target = self.predictions, main_target(self.predictions)
+        table, target = self.with_total, main_target(self.predictions)
         unit = self.presentation.units if target is POWER else target.unit
         title = words.titled(f"{words.issued(self.version, table)}, in {unit}", self.labels) + "."
         columns = ["station", "valid_time", "horizon", target.name, target.quantile(10), target.quantile(90)]
-        return [title, *self.missing], table.loc[table.scored, columns]
+        return [title, *self.missing, *self.event_lines], table.loc[table.scored, columns]
 
 
 def issue_hour(time: str | datetime, local_timezone: str | None) -> pd.Timestamp:
@@ -125,27 +165,49 @@ def issue(
     asked_time: str | datetime | None,
     horizons: Sequence[int],
     presentation: Presentation,
+    count: int = 0,
+    seed: int = 0,
 ) -> IssuedForecast:
-    """Forecast every hour that the model serves, which has to include the `horizons`, and add that to the log."""
+    """Forecast every hour that the model serves, which has to include the `horizons`, and add that to the log.
+
+    `count` and `seed` are those of the scenarios, if any are wanted.
+    """
     if beyond := set(horizons) - set(model.horizons):
         raise WindexpError(f"{version} has no +{min(beyond)} h. Leave the horizon out, or run a study with it.")
+    selection = records.selection(version)
+    rules, turbine = version_rules(site.events, presentation.units, site, selection, model), turbine_of(site, selection)
     tables, issue_time, faults = current_inputs(site, model.delay_hours, asked_time)
     methods = [method for method in (SELECTED, RAW) if method in model.methods]
     forecasts = forecast(records, version, model, tables, site.rules, issue_time, model.horizons, methods)
-    table, missing = forecasts.predictions[SELECTED], forecasts.notes + faults
+    table = forecasts.predictions[SELECTED]
+    drawn = scenarios(model, table, count, seed, turbine) if count else None
+    ahead = outlook(model, rules, table, forecasts.predictions.get(RAW), turbine)
+    missing = forecasts.notes + faults + ahead.notes
     for note in missing:
         log.warning(note)
     target, raw = main_target(table), forecasts.predictions.get(RAW, table.head(0))
     logged = table.merge(raw[[*KEYS, target.name]].rename(columns={target.name: target.raw}), how="left")
     logged["out_of_sample"] = hour_of(issue_time) >= model.fitted_until
-    ForecastLog(records.store, records.site).add(logged, version, live=not asked_time, missing=missing)
-    selection = records.selection(version)
+    ForecastLog(records.store, records.site).add(
+        logged, version, live=not asked_time, missing=missing, events=ahead.logged()
+    )
     presentation, table = selection.presented(presentation), with_turbine_power(table, site.turbine_curve())
-    table = with_probabilities(table, presentation.thresholds, presentation.units)
+    table = ahead.added_to(with_probabilities(table, presentation.thresholds, presentation.units))
+    total = None if ahead.total is None else ahead.added_to(ahead.total, is_total=True)
     # Local time is shown for the zone that the user names now, or else for that of the study.
     zone = site.issue.timezone if "issue" in site.model_fields_set else selection.schedule.timezone
     return IssuedForecast(
-        version, table, missing, forecasts.left_out, presentation, site.source.credits, zone, selection.unscored
+        version,
+        table,
+        missing,
+        forecasts.left_out,
+        presentation,
+        site.source.credits,
+        zone,
+        selection.unscored,
+        ahead,
+        total,
+        drawn,
     )
 
 

@@ -11,18 +11,20 @@ from windexp.data.hours import hour_of, hourly_observations, to_times
 from windexp.data.quality.assessment import Quality, assess
 from windexp.data.quality.left_out import LeftOut
 from windexp.data.tables import Tables
-from windexp.data.targets import CAPACITY, MAIN_TARGETS, POWER, Target, main_target
+from windexp.data.targets import CAPACITY, GUST, MAIN_TARGETS, POWER, Target, main_target
 from windexp.errors import WindexpError
 from windexp.models.methods import CHAMPION, RAW, SELECTED
+from windexp.operation.verify_events import verify_events
 from windexp.protocol.openings import tests_and_openers
 from windexp.protocol.records import SiteRecords
 from windexp.protocol.site import DELAYS, SiteSettings
-from windexp.report import words
+from windexp.report import event_words, words
 from windexp.report.display import Displayed
 from windexp.report.files import as_json, write_files
 from windexp.samples.dataset import usable_hours
 from windexp.samples.split import MIN_DAYS
 from windexp.selection.record import SelectionRecord
+from windexp.serving.predictions import KEYS
 from windexp.settings import Units, VerifySettings
 from windexp.tracking import formats
 from windexp.tracking.entries import Verified
@@ -30,6 +32,7 @@ from windexp.tracking.forecast_log import ForecastLog
 from windexp.tracking.registry import Version
 from windexp.verification.comparison import Comparison
 from windexp.verification.comparison import records as as_records
+from windexp.verification.events import EventScore
 from windexp.verification.lead_times import by_lead
 from windexp.verification.monitoring import RecentSkill, by_period, failing_sensors, recent_skill, summary
 
@@ -50,6 +53,7 @@ class Verification(Displayed):
     scores: pd.DataFrame  # by version and horizon
     over_time: pd.DataFrame
     units: str  # of the chart
+    events: list[EventScore]  # of those that the forecasts were issued with
     readiness: str = ""  # for an unscored champion: whether there is enough data for a study by now
 
     @property
@@ -78,6 +82,7 @@ class Verification(Displayed):
             "readiness": self.readiness,
             "left_out": self.left_out.model_dump(),
             "scores": as_records(self.scores),
+            "events": [score.model_dump() for score in self.events],
             "over_time": as_records(over_time),
         }
         with styled():
@@ -94,6 +99,7 @@ class Verification(Displayed):
             title,
             *(self.alarms or ["No alarm."]),
             *self.left_out.notes,
+            *(" ".join([f"{event_words.heading(one.rule)}.", *event_words.sentences(one)]) for one in self.events),
             *filter(None, [self.readiness]),
         ], self.by_lead
 
@@ -145,7 +151,8 @@ def _verified(
     patience = selection.observation_delay_hours if selection.live_observations else np.inf
     alarms = failing_sensors(quality, issued, settings.recent_days, patience)
 
-    table = _with_observations(issued, tables, quality)
+    trusted = _trusted_hours(tables, quality, main_target(issued))
+    table = _with_observations(issued, trusted)
     if table.empty and not alarms:
         raise WindexpError(
             "No issued forecast has an observation to be scored on yet. Verify again when more has arrived."
@@ -178,18 +185,29 @@ def _verified(
         scores=summary(table[table.scored], ["version", "horizon"]).reset_index(),
         over_time=by_period(table),
         units=units,
+        events=verify_events(site, records, champion, _readings(table, trusted), settings.days),
     )
 
 
-def _with_observations(issued: pd.DataFrame, tables: Tables, quality: Quality) -> pd.DataFrame:
-    """The issued forecasts that have a trusted observation."""
-    target = main_target(issued)
-    hourly = hourly_observations(tables.observations[["station", "time", target.name]])
+def _trusted_hours(tables: Tables, quality: Quality, target: Target) -> pd.DataFrame:
+    hourly = hourly_observations(tables.observations.reindex(columns=["station", "time", target.name, GUST.name]))
     hourly = hourly.merge(quality.faulty_readings(), how="left").assign(
         valid_time=lambda rows: to_times(rows.epoch_hour)
     )
     # The newest hour of a ten-minute logger may still be filling.
-    trusted = hourly[hourly.kind.isna() & (hourly.valid_time <= tables.observations.time.max())]
+    return hourly[hourly.kind.isna() & (hourly.valid_time <= tables.observations.time.max())]
+
+
+def _readings(scored: pd.DataFrame, trusted: pd.DataFrame) -> pd.DataFrame:
+    """Of the forecast hours that are scored, under the variables' own names."""
+    target = main_target(scored)
+    readings = scored[["identity", *KEYS]].assign(**{target.name: scored[target.observed]})
+    return readings.merge(trusted[["station", "valid_time", GUST.name]], how="left")
+
+
+def _with_observations(issued: pd.DataFrame, trusted: pd.DataFrame) -> pd.DataFrame:
+    """The issued forecasts that have a trusted observation."""
+    target = main_target(issued)
     observed = trusted[["station", "valid_time", target.name]].rename(columns={target.name: target.observed})
     table = issued.merge(observed).dropna(subset=[target.observed, target.raw])
     return table.assign(observed_power=table.observed_power.clip(0, table[CAPACITY])) if target is POWER else table

@@ -20,7 +20,7 @@ from windexp.samples.history import History
 from windexp.samples.holdout import AnySplit
 from windexp.samples.schedule import Schedule
 from windexp.samples.site_fit import fitted_history
-from windexp.settings import IssueSettings, Name, Settings, TargetName, slug
+from windexp.settings import Events, IssueSettings, Name, Settings, TargetName, slug
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +40,7 @@ class SiteSettings(Settings):
     live_observations: bool = True
     power_unit: str | None = Field(None, max_length=20)  # a label: power is never converted
     power_curve: Path | TurbineCurve | None = None
+    events: Events = {}
     target: TargetName | None = None  # by default the wind speed or, where none is observed, the power
     issue: IssueSettings = IssueSettings()
     day_ahead: bool = False

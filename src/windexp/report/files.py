@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -45,18 +45,29 @@ def write_json(file: Path, value: object) -> None:
     file.write_text(as_json(value), encoding="utf-8")
 
 
+def as_utc_text(times: pd.Series) -> pd.Series:
+    return _as_text(times, "{:%Y-%m-%dT%H:%M:%SZ}".format)
+
+
+def _as_text(times: pd.Series, written: Callable[[pd.Timestamp], str]) -> pd.Series:
+    """Scenarios repeat each time hundreds of times."""
+    codes, distinct = times.factorize()
+    return pd.Series(pd.Index([written(time) for time in distinct], dtype="str")[codes], times.index)
+
+
 def in_units(predictions: pd.DataFrame, units: str, timezone: str = "UTC") -> pd.DataFrame:
     """A predictions table for people to read."""
     speeds = predictions.filter(regex="^wind_(speed|gust|east|north)") * unit_factor(units)
-    times = {name: predictions[name].dt.strftime("%Y-%m-%dT%H:%M:%SZ") for name in ("issue_time", "valid_time")}
+    times = {name: as_utc_text(predictions[name]) for name in ("issue_time", "valid_time")}
     if timezone != "UTC":  # with the offset, as an hour of the clock comes twice each autumn
-        times["local_time"] = predictions.valid_time.dt.tz_convert(timezone).map(pd.Timestamp.isoformat)
+        times["local_time"] = _as_text(predictions.valid_time.dt.tz_convert(timezone), pd.Timestamp.isoformat)
     return predictions.assign(**speeds, **times, units=units).round(6)
 
 
 def as_csv(rows: pd.DataFrame) -> str:
     """A spreadsheet would run a name that starts like a formula."""
     names = {
-        name: rows[name].str.replace(r"^([=+@\t\r-])", r"'\1", regex=True) for name in rows.filter(regex="station$")
+        name: rows[name].str.replace(r"^([=+@\t\r-])", r"'\1", regex=True)
+        for name in rows.filter(regex="^(?!event_).*station$")
     }
     return rows.assign(**names).to_csv(index=False)

@@ -13,10 +13,11 @@ from windexp.models.methods import RAW, SELECTED
 from windexp.models.quantiles import quantile_columns
 from windexp.progress import progress
 from windexp.samples.dataset import Dataset
-from windexp.samples.horizons import curve_anchors
+from windexp.samples.horizons import curve_anchors, nearest
 from windexp.selection.fitting import refit_job
 from windexp.selection.ranking import Candidate, Entry, Ranking
 from windexp.serving.calibration import LEARNED_MEDIAN_SHARE, Calibration, HeldOutErrors, Shifts
+from windexp.serving.dependence import Dependence, observed_levels
 from windexp.serving.predictions import KEYS, averaged
 from windexp.serving.predictor import Predictor, Recipe
 from windexp.settings import CalibrationSettings
@@ -60,6 +61,8 @@ def refit_and_calibrate(
         members={name: forecaster.save() for name, forecaster in forecasters.items()},
         recipes=recipes,
         methods=shares,
+        # A record that is too short to hold any of it out has only training errors.
+        dependence=Dependence() if dataset.is_short else _dependence(dataset, ranking.methods[SELECTED]),
     )
 
 
@@ -99,10 +102,32 @@ def hourly_shares(recipe_at: dict[int, int]) -> Shares:
     return shares
 
 
-def _calibration(dataset: Dataset, entry: Entry) -> Calibration:
-    """From the errors of the models that were validated. Those of the refit would be training errors."""
+def _held_out(entry: Entry) -> pd.DataFrame:
+    """The forecasts of the models that were validated. The errors of the refit would be training errors."""
     keys = reduce(pd.merge, [member.held_out[KEYS] for member in entry.members])
-    table = averaged([keys.merge(member.held_out) for member in entry.members])
+    return averaged([keys.merge(member.held_out) for member in entry.members])
+
+
+def _dependence(dataset: Dataset, winners: dict[int, Entry]) -> Dependence:
+    scored, parts = sorted(winners), []
+    for key, entry in {entry.key: entry for entry in winners.values()}.items():
+        has_won, table = np.array([winners[horizon].key == key for horizon in scored]), _held_out(entry)
+        parts.append(table[has_won[nearest(scored, table.horizon.to_numpy())]])
+    table, asof = pd.concat(parts).drop_duplicates(KEYS), dataset.asof
+    rows = asof.rows_of(table)
+    levels = {
+        name: observed_levels(
+            table[quantile_columns(name)].to_numpy() / asof.scale[rows.station, None],
+            asof.truth(name, rows.station, rows.valid),
+        )
+        for name in dataset.targets
+        if name in WITH_QUANTILES
+    }
+    return Dependence.fitted(rows, levels, asof.stations.index)
+
+
+def _calibration(dataset: Dataset, entry: Entry) -> Calibration:
+    table = _held_out(entry)
     rows = dataset.asof.rows_of(table)
     scored = sorted(set.intersection(*(set(member.job.horizon.hours) for member in entry.members)))
     known = set(rows.horizon.tolist())

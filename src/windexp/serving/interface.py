@@ -7,6 +7,7 @@ data, and changing one makes a new model format, with an adapter in `tracking/lo
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from windexp.serving.predictor import Predictor
@@ -30,9 +31,16 @@ class Interface:
             "fitted_until": predictor.fitted_until,
         }
 
-    def answer(self, request: Mapping[str, Any], horizons: list[int], thresholds: list[float]) -> pd.DataFrame:
+    def answer(
+        self,
+        request: Mapping[str, Any],
+        horizons: list[int],
+        thresholds: list[float],
+        scenarios: int = 0,
+        seed: int = 0,
+    ) -> pd.DataFrame:
         """To a request through MLflow."""
-        return answer(self._predictor, request, horizons, thresholds)
+        return answer(self._predictor, request, horizons, thresholds, scenarios, seed)
 
     def forecast(
         self,
@@ -48,6 +56,10 @@ class Interface:
         predictor = self._predictor.with_rulings(rulings)
         result = predictor.forecast(observations, forecasts, issues, horizons, methods, places)
         return {"predictions": result.predictions, "notes": result.notes, "left_out": result.left_out.model_dump()}
+
+    def draws(self, predictions: pd.DataFrame, count: int, seed: int) -> dict[str, np.ndarray]:
+        """Scenarios for rows of the selected model's predictions: [row, scenario] by variable."""
+        return self._predictor.draws(predictions, count, seed)
 
     def probe(
         self, observations: pd.DataFrame, forecasts: pd.DataFrame, keys: pd.DataFrame, rulings: Mapping[str, list[str]]

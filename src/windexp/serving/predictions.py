@@ -9,7 +9,7 @@ from windexp.data.targets import CAPACITY, MAIN_TARGETS, POWER, WIND_SPEED, WITH
 from windexp.data.turbine import TurbineCurve
 from windexp.data.wind import COMPONENTS, direction_from
 from windexp.models.base import Quantiles
-from windexp.models.methods import SELECTED
+from windexp.models.methods import RAW, SELECTED
 from windexp.models.quantiles import FINE_LEVELS, LEVELS, MEDIAN, at_levels, exceedance, mean_of, quantile_columns
 from windexp.samples.inputs import Inputs
 
@@ -60,6 +60,14 @@ def selected_predictions(comparison: pd.DataFrame) -> pd.DataFrame:
     selected = comparison[comparison.method == SELECTED]
     selected = selected.drop(columns=["method", *selected.filter(like="observed_")])
     return selected.sort_values(["station", "issue_time", "horizon"], ignore_index=True)
+
+
+def with_references(predictions: pd.DataFrame, comparison: pd.DataFrame) -> pd.DataFrame:
+    """Add what was observed and the raw forecast, from a table of all methods."""
+    target, selected = main_target(predictions), comparison[comparison.method == SELECTED]
+    raw = comparison.loc[comparison.method == RAW, [*KEYS, target.name]].rename(columns={target.name: target.raw})
+    observed = selected[[*KEYS, *selected.filter(like="observed_")]]
+    return predictions.merge(observed, how="left", on=KEYS).merge(raw, how="left", on=KEYS)
 
 
 def probability_column(threshold: float) -> str:

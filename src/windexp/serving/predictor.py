@@ -25,8 +25,10 @@ from windexp.samples.horizons import nearest
 from windexp.samples.inputs import Inputs, feature_history_hours
 from windexp.samples.rows import Rows
 from windexp.serving.calibration import Calibration, RecentErrors, adapted_shifts
+from windexp.serving.dependence import Dependence
 from windexp.serving.input_checks import check_level, input_notes, quality_notes
 from windexp.serving.predictions import predictions_table, with_turbine_power
+from windexp.serving.scenarios import Draws, draw, with_turbine_draws
 from windexp.settings import CalibrationSettings
 
 FORMAT = 2
@@ -78,6 +80,7 @@ class Predictor(BaseModel):
     members: dict[str, dict[str, Any]]
     recipes: list[Recipe]
     methods: dict[str, dict[int, dict[int, float]]]  # by method and horizon: each recipe's share, by its position
+    dependence: Dependence = Dependence()  # of the selected model's errors
 
     @property
     def horizons(self) -> list[int]:
@@ -137,6 +140,12 @@ class Predictor(BaseModel):
         )
         return Forecasts(
             self.predict(history, rows, methods), input_notes(tables, self.tables, quality, last), left_out
+        )
+
+    def draws(self, predictions: pd.DataFrame, count: int, seed: int) -> Draws:
+        """Scenarios for the rows of a predictions table of the selected model."""
+        return with_turbine_draws(
+            draw(predictions, self.dependence, self.horizons[-1], count, seed), self.turbine_curve
         )
 
     def _why_no_run(self, forecasts: pd.DataFrame, issue_time: pd.Timestamp) -> str:

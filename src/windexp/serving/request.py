@@ -17,6 +17,7 @@ from windexp.errors import WindexpError
 from windexp.models.methods import SELECTED
 from windexp.serving.predictions import with_probabilities
 from windexp.serving.predictor import Predictor
+from windexp.serving.scenarios import check_scenarios, check_size, scenario_table
 
 
 def request_columns(predictor: Predictor) -> dict[str, list[str]]:
@@ -25,9 +26,18 @@ def request_columns(predictor: Predictor) -> dict[str, list[str]]:
 
 
 def answer(
-    predictor: Predictor, request: Mapping[str, Any], horizons: list[int], thresholds: list[float]
+    predictor: Predictor,
+    request: Mapping[str, Any],
+    horizons: list[int],
+    thresholds: list[float],
+    scenarios: int = 0,
+    seed: int = 0,
 ) -> pd.DataFrame:
-    """For each issue time, at each station that has forecast rows."""
+    """For each issue time, at each station that has forecast rows. With `scenarios`, those replace the quantiles."""
+    if scenarios:
+        check_scenarios(scenarios, seed)
+        if thresholds:
+            raise WindexpError("Scenarios have no probabilities. Ask for thresholds or for scenarios, not for both.")
     times = _times(pd.Series(request["issue_times"], name="issue_time"), predictor.local_timezone, None)
     if times.empty or times.isna().any():
         raise WindexpError("Give issue_times a time for each forecast that you want.")
@@ -41,7 +51,11 @@ def answer(
     result = predictor.forecast(observations, forecasts, stations.merge(times, how="cross"), horizons)
     for note in (*result.notes, *map(str, omissions)):
         warnings.warn(note, stacklevel=1)
-    return with_probabilities(result.predictions[SELECTED], thresholds)
+    table = result.predictions[SELECTED]
+    if scenarios:
+        check_size(table, scenarios)
+        return scenario_table(table, predictor.draws(table, scenarios, seed))
+    return with_probabilities(table, thresholds)
 
 
 def refuse_times_without_zone(cells: pd.Series, local_timezone: str | None) -> None:

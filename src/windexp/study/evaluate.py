@@ -83,7 +83,7 @@ def evaluate(
     notes = _notes(site, records, pinned, table)
     records.record_rulings(site.rules)
     reasons = open_test(records.ledger, pinned.test, version.identity, str(version), reuse_reason)
-    opening = TestOpening(reasons=reasons, notes=notes, left_out=dataset.left_out("test"))
+    opening = TestOpening(reasons=reasons, notes=notes, left_out=dataset.left_out("test"), rulings=site.rules.rulings())
     return store_result(records, version, table, opening)
 
 

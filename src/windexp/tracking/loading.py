@@ -15,12 +15,16 @@ import yaml
 from windexp.data.quality.assessment import QualityRules
 from windexp.data.quality.left_out import LeftOut
 from windexp.data.tables import Tables
+from windexp.data.turbine import TurbineCurve
 from windexp.errors import WindexpError, check_format
 from windexp.serving.predictor import FORMAT, Forecasts
 from windexp.serving.probe import Probe
+from windexp.serving.scenarios import Draws, with_turbine_draws
 from windexp.tracking.bundle import SERVING
 from windexp.tracking.registry import Version
 from windexp.tracking.store import Store
+
+NO_SCENARIOS = "This version was registered before windexp had scenarios. Run `windexp study` for one that has them."
 
 
 @dataclass
@@ -49,6 +53,17 @@ class LoadedModel:
                 tables.observations, tables.forecasts, issues, horizons, methods, places, rules.rulings()
             )
         return Forecasts(result["predictions"], result["notes"], LeftOut(**result["left_out"]))
+
+    @property
+    def draws_scenarios(self) -> bool:
+        return hasattr(self.interface, "draws")
+
+    def draws(self, predictions: pd.DataFrame, count: int, seed: int, turbine: TurbineCurve | None) -> Draws:
+        """`turbine` replaces the version's own curve."""
+        if not self.draws_scenarios:
+            raise WindexpError(NO_SCENARIOS)
+        with _as_our_errors():
+            return with_turbine_draws(self.interface.draws(predictions, count, seed), turbine)
 
     def probe(self, tables: Tables, rules: QualityRules, keys: pd.DataFrame) -> Probe:
         with _as_our_errors():

@@ -85,5 +85,12 @@ def _signature(predictor: Predictor, example: dict[str, Any]) -> ModelSignature:
     ]
     output = answer(predictor, example, predictor.scored_horizons, [])
     output = output.assign(**{c: output[c].dt.tz_localize(None) for c in output.select_dtypes("datetimetz")})
-    params = ParamSchema([ParamSpec("horizons", "long", [], (-1,)), ParamSpec("thresholds", "double", [], (-1,))])
+    params = ParamSchema(
+        [
+            ParamSpec("horizons", "long", [], (-1,)),
+            ParamSpec("thresholds", "double", [], (-1,)),
+            ParamSpec("scenarios", "long", 0),
+            ParamSpec("seed", "long", 0),
+        ]
+    )
     return ModelSignature(Schema(list(inputs)), infer_signature(output).inputs, params)

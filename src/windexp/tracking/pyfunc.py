@@ -24,8 +24,10 @@ class WindForecast(PythonModel):
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         horizons, thresholds = (list((params or {}).get(name, [])) for name in ("horizons", "thresholds"))
+        scenarios, seed = ((params or {}).get(name, 0) for name in ("scenarios", "seed"))
         requests = model_input.to_dict("records")
-        return pd.concat([self.interface.answer(one, horizons, thresholds) for one in requests], ignore_index=True)
+        answers = [self.interface.answer(one, horizons, thresholds, scenarios, seed) for one in requests]
+        return pd.concat(answers, ignore_index=True)
 
 
 set_model(WindForecast())

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from windexp.data.quality.left_out import LeftOut
 from windexp.models.methods import SELECTED
 from windexp.samples.split import Split
+from windexp.verification.events import EventScore
 from windexp.verification.lead_times import by_lead
 
 
@@ -101,6 +102,7 @@ class Metrics(Scores):
     reasons: list[str]
     notes: list[str]
     left_out: LeftOut = LeftOut()
+    events: list[EventScore] = []  # only of a test
 
 
 class BacktestMetrics(Scores):
@@ -121,6 +123,7 @@ class TestOpening(BaseModel):
     reasons: list[str] = []  # why it is retrospective, if it is
     notes: list[str] = []
     left_out: LeftOut = LeftOut()
+    rulings: dict[str, list[str]] | None = None  # the dates that were excluded and accepted by then
 
 
 def as_table(rows: list[Any]) -> pd.DataFrame:
