@@ -41,6 +41,11 @@ RULES = [
 ]
 
 
+def one_hour(rule: EventRule) -> EventRule:
+    """It shows how much of a window's bias is that of the hourly quantiles."""
+    return rule.model_copy(update={"name": f"{rule.name} for an hour", "hours": 1})
+
+
 def independent_hours(rule: EventRule, predictions: pd.DataFrame) -> pd.DataFrame:
     """The product of the hours' probabilities."""
     above = exceedance(predictions[quantile_columns(rule.variable)].to_numpy(), rule.amount)
@@ -49,9 +54,11 @@ def independent_hours(rule: EventRule, predictions: pd.DataFrame) -> pd.DataFram
     return predictions[KEYS].assign(independent=product)
 
 
-def scores(rule: EventRule, windows: pd.DataFrame, predictions: pd.DataFrame) -> dict[str, object]:
+def scores(rule: EventRule, by_rule: dict[EventRule, pd.DataFrame], predictions: pd.DataFrame) -> dict[str, object]:
+    windows, hourly_bias = by_rule[rule], None
     if not rule.is_ramp:
-        windows = windows.merge(independent_hours(rule, predictions))
+        windows, hours = windows.merge(independent_hours(rule, predictions)), by_rule[one_hour(rule)]
+        hourly_bias = round(100 * (hours.probability - hours.happened).mean(), 1)
     losses = windows.filter(["probability", "independent", "raw", "climatology"]).sub(windows.happened, axis=0) ** 2
     skills = {
         f"over {name}": "{:.1%} ({:.1%} to {:.1%})".format(
@@ -60,7 +67,13 @@ def scores(rule: EventRule, windows: pd.DataFrame, predictions: pd.DataFrame) ->
         for name in losses.columns[1:]
     }
     means = (100 * windows.filter(["happened", "probability", "independent"]).mean()).round(1)
-    return {"windows": len(windows), **means, "Brier": round(losses.probability.mean(), 4), **skills}
+    return {
+        "windows": len(windows),
+        **means,
+        "one hour off by": hourly_bias,
+        "Brier": round(losses.probability.mean(), 4),
+        **skills,
+    }
 
 
 def measure(folder: Path, on_test: bool, overrides: list[str]) -> pd.DataFrame:
@@ -75,9 +88,9 @@ def measure(folder: Path, on_test: bool, overrides: list[str]) -> pd.DataFrame:
         version = records.registry.get(CHAMPION)
         model = records.load(version)
         curves = forecast_curves(records, version, model, records.evaluation_run(version))
-        windows = observed_windows(RULES, curves, model, None)
+        windows = observed_windows([*RULES, *map(one_hour, RULES)], curves, model, None)
     return pd.DataFrame(
-        [scores(rule, windows[rule], curves.predictions[SELECTED]) for rule in RULES],
+        [scores(rule, windows, curves.predictions[SELECTED]) for rule in RULES],
         [rule.describe() for rule in RULES],
     )
 
