@@ -181,7 +181,7 @@ def _percentages(probabilities: pd.Series) -> list[str]:
 def show_forecast(forecast: IssuedForecast, files: Sequence[Path]) -> None:
     table, target, units = forecast.with_total, main_target(forecast.predictions), forecast.presentation.units
     stations, is_long = (
-        table.station.unique()[:MAX_STATIONS_SHOWN],
+        table.station.unique()[: MAX_STATIONS_SHOWN + (forecast.total is not None)],
         table.horizon[table.scored].nunique() > FEW_HORIZONS,
     )
     is_shown = table.scored & (table.horizon % 3 == 0) if is_long else table.scored | (table.horizon % 6 == 0)

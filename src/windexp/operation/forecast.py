@@ -105,8 +105,8 @@ class IssuedForecast(Displayed):
             picture = png(fan(canvas, self.with_total, str(self.version), thresholds, footnote, rules, self.windows))
         contents = {name: as_csv(table) for name, table in tables.items()}
         files = write_files(folder, {**contents, "forecast.json": as_json(record), "forecast.png": picture})
-        for name in {TOTAL_FILE, SCENARIOS_FILE} - set(tables):  # an earlier forecast's would pass for this one's
-            files[0].with_name(name).unlink(missing_ok=True)
+        for name in {TOTAL_FILE, SCENARIOS_FILE} - set(tables):
+            _remove_stale(files[0].with_name(name))
         return files
 
     def _event_records(self) -> list[dict[str, object]]:
@@ -123,6 +123,15 @@ class IssuedForecast(Displayed):
         title = words.titled(f"{words.issued(self.version, table)}, in {unit}", self.labels) + "."
         columns = ["station", "valid_time", "horizon", target.name, target.quantile(10), target.quantile(90)]
         return [title, *self.missing, *self.event_lines], table.loc[table.scored, columns]
+
+
+def _remove_stale(file: Path) -> None:
+    """An earlier forecast's file would pass for this one's. One of the user's own that has its name stays."""
+    if file.is_file():
+        with file.open("rb") as stream:
+            is_ours = stream.readline().startswith(",".join(KEYS).encode())
+        if is_ours:
+            file.unlink()
 
 
 def issue_hour(time: str | datetime, local_timezone: str | None) -> pd.Timestamp:

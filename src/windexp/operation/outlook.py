@@ -1,4 +1,4 @@
-"""What the scenarios add to one forecast: its events, the fleet's total, and the trajectories themselves."""
+"""What the scenarios add to one forecast: its events, the fleet's total, and the trajectories as a table."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -69,6 +69,8 @@ def outlook(
     ):
         notes.append(f"No window of {', '.join(lacking)} has a forecast for all of its hours and stations.")
     total = total_power(predictions, draws[POWER.name]) if has_total else None
+    if total is not None and (partial := predictions.horizon.nunique() - len(total)):
+        notes.append(f"The total leaves out {partial} hour(s) that only some of the stations have a forecast for.")
     return Outlook(rules, probabilities, total, notes)
 
 

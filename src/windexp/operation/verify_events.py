@@ -1,5 +1,7 @@
 """Score the events' probabilities as they were issued."""
 
+import logging
+
 import pandas as pd
 
 from windexp.data.targets import POWER
@@ -12,6 +14,8 @@ from windexp.tracking.forecast_log import ForecastLog
 from windexp.tracking.registry import Version
 from windexp.verification.events import EventScore, score_event
 
+log = logging.getLogger(__name__)
+
 
 def verify_events(
     site: SiteSettings, records: SiteRecords, champion: Version, observed: pd.DataFrame, days: int
@@ -21,8 +25,15 @@ def verify_events(
     Of an event that was changed, only the forecasts that used its newest definition count.
     """
     logged = ForecastLog(records.store, records.site).read_events(days)
-    if logged is None or (logged := logged[logged.identity.isin(observed.identity)]).empty:
-        return []
+    scores = [] if logged is None else _scores(site, records, champion, logged, observed)
+    if waiting := sorted(set(site.events) - {score.rule.name for score in scores}):
+        log.info(f"No window of {', '.join(waiting)} has been both forecast and observed yet.")
+    return scores
+
+
+def _scores(
+    site: SiteSettings, records: SiteRecords, champion: Version, logged: pd.DataFrame, observed: pd.DataFrame
+) -> list[EventScore]:
     selection, snapshot = records.selection(champion), records.splits.snapshot(records.split_of(champion))
     dataset, turbine = records.dataset(champion, snapshot, site.rules), turbine_of(site, selection)
     past, fleet, scores = readings_before_test(dataset), len(dataset.asof.stations), []
