@@ -136,7 +136,8 @@ def test_a_fleet_has_the_same_scenarios_everywhere_and_a_total_that_is_scored(tm
     assert "firm: total power" in project.run("verify", *SITE).out
 
     project.run("forecast", *site, "issue_time=2024-07-26T06:00Z")
-    assert not (file := project.folder / "outputs/mast/scenarios.csv").exists()
+    file = project.folder / "outputs/mast/scenarios.csv"
+    assert not file.exists()
     file.write_text("my own notes")
     project.run("forecast", *site, "issue_time=2024-07-26T06:00Z")
     assert file.exists()
