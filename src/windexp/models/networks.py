@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from windexp.models.neural.batches import Batches
 
 PLACE_AND_TIME = ("station:", "elevation:", "terrain:", "horizon", "day_", "half_day_", "year_")
+LEAST_AMPLE_DAYS = 120  # many stations in the same few days of weather are no long record
 # Inputs that change over days or weeks name the weather of that week, which a network then learns by heart.
 SLOW = re.compile(r"observed:(?!error:fading)|verified:|year_")
 OTHER_WEATHER = re.compile(r"(forecast|context):(?!wind_|power|direction|lead)")
@@ -48,7 +49,7 @@ class Mlp(MlpSettings, Corrector[NetworkPart]):
     ----------
     members, hidden, input_dropout, slow_dropout
         How many networks, the widths of their layers, and the shares of inputs dropped in training.
-    learning_rate, weight_decay, weight_averaging, batch_size, epoch_rows, accelerator
+    learning_rate, weight_decay, weight_averaging, batch_size, epoch_rows, ample_hours, accelerator
         Of the training. ``model_fields`` has each one's meaning and default.
     min_epochs, max_epochs, patience
         Validation chooses the number of epochs within these.
@@ -77,11 +78,11 @@ class Mlp(MlpSettings, Corrector[NetworkPart]):
         from windexp.models.neural.fitting import Schedule, fit_network
 
         columns, surroundings = train.design.informative(), train.design.surroundings
-        scaler = Scaler.fitted(train.design.matrix(columns))
+        scaler, eased = Scaler.fitted(train.design.matrix(columns)), self._eased_for(train)
         part = NetworkPart(
             columns=columns,
             scaler=scaler,
-            dropout=[self._dropout(name, train.days) for name in (*columns, *(columns[i] for i in scaler.flagged))],
+            dropout=[eased._dropout(name, train.days) for name in (*columns, *(columns[i] for i in scaler.flagged))],
             surroundings_scaler=Scaler.fitted(surroundings.typical()) if surroundings else None,
             outputs=train.residuals.shape[1],
         )
@@ -90,9 +91,17 @@ class Mlp(MlpSettings, Corrector[NetworkPart]):
         torch.manual_seed(self.seed)
         network = self.build(part)
         self.prepare(network, batches, training)
-        schedule = Schedule(self, self.seed, len(self.spreads_), min(self.epoch_rows, train.distinct))
+        schedule = Schedule(eased, self.seed, len(self.spreads_), min(self.epoch_rows, train.distinct))
         part.weights = fit_network(network, schedule, batches, held_out, name, training)
         return part
+
+    def _eased_for(self, train: Examples) -> "Mlp":
+        """What keeps a network from learning a short record by heart holds it back on a long one."""
+        if self.ample_hours is None or train.days < LEAST_AMPLE_DAYS:
+            return self
+        plenty = float(np.clip(train.distinct / self.ample_hours, 1, 2))
+        eased = {"learning_rate": self.learning_rate * plenty, "input_dropout": self.input_dropout / plenty**2}
+        return self.model_copy(update=eased)
 
     def _dropout(self, name: str, days: int) -> float:
         slow = self.slow_dropout * min(1, (365 / days) ** 0.5)

@@ -38,11 +38,12 @@ class LightGBMSettings(CorrectorSettings):
 
 
 class MlpSettings(CorrectorSettings):
-    members: int = Field(5, gt=0, description="Networks that are trained side by side and averaged")
-    hidden: list[PositiveInt] = Field([64, 64], min_length=1, description="The width of each layer")
+    members: int = Field(8, gt=0, description="Networks that are trained side by side and averaged")
+    hidden: list[PositiveInt] = Field([48, 48], min_length=1, description="The width of each layer")
     input_dropout: float = Field(0.1, ge=0, lt=1, description="The share of inputs dropped in training")
     slow_dropout: float = Field(0.7, ge=0, lt=1, description="The same for slow inputs, on a record of a year or less")
     learning_rate: float = Field(0.003, gt=0, description="Of AdamW")
+    ample_hours: PositiveInt | None = Field(16000, description="Observed; with more, it learns faster and drops less")
     weight_decay: float = Field(0.1, ge=0, description="Of AdamW")
     weight_averaging: float = Field(0.99, ge=0, lt=1, description="The decay of the moving average; 0 keeps the last")
     batch_size: int = Field(512, gt=0, description="Rows in a batch")
@@ -56,8 +57,10 @@ class MlpSettings(CorrectorSettings):
 class RecurrentSettings(MlpSettings):
     first_guess: Literal["raw", "scaled"] = "raw"
     members: PositiveInt = 1
+    hidden: list[PositiveInt] = Field([64, 64], min_length=1)
     input_dropout: float = Field(0.25, ge=0, lt=1)
     slow_dropout: float = Field(0, ge=0, lt=1)
+    ample_hours: PositiveInt | None = None
     batch_size: PositiveInt = 256
     epoch_rows: PositiveInt = 12288
     max_epochs: PositiveInt = 25
@@ -75,6 +78,7 @@ class TerrainNetworkSettings(MlpSettings):
     members: PositiveInt = 3
     input_dropout: float = Field(0.05, ge=0, lt=1)
     slow_dropout: float = Field(0, ge=0, lt=1)
+    ample_hours: PositiveInt | None = None
     max_epochs: PositiveInt = 16
     patience: PositiveInt = 4
 

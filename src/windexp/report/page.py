@@ -7,6 +7,7 @@ from windexp.models.methods import CLIMATOLOGY, RAW, SELECTED
 from windexp.report import explanation, names, reliability, series, skill, words
 from windexp.report.canvas import TEMPLATES, Canvas, styled
 from windexp.report.cards import Image
+from windexp.report.events import events_section
 from windexp.report.findings import Findings
 from windexp.report.tables import ScoreTables
 from windexp.selection.record import SelectionRecord
@@ -35,6 +36,7 @@ def render_report(
         charts["curves"] = skill.learning_curves(canvas, curves) if len(curves) else []
     return TEMPLATES.get_template("report.html").render(
         metrics=metrics,
+        events_section=events_section(metrics.events, canvas.labels),
         selection=selection,
         canvas=canvas,
         charts=charts,
