@@ -17,6 +17,7 @@ from windexp.samples.site_fit import fitted_history
 from windexp.samples.split import Split
 from windexp.selection.fitting import _fit_fold
 from windexp.serving.predictions import with_turbine_power
+from windexp.study.evaluate import check_agreement
 
 DATES = {
     "validation_start": "2024-07-01",
@@ -117,6 +118,17 @@ def test_the_unit_of_power_changes_no_forecast(farms):
         forecaster, _ = _fit_fold(dataset, job, "", None)
         shares.append(forecaster.predict(dataset.samples("test", [24]).inputs)["power"])
     assert shares[0] == pytest.approx(shares[1], abs=1e-4)
+
+
+def test_unmarked_downtime_is_scored_and_named_but_a_wrong_clock_keeps_the_test_closed(farms):
+    rows = farms.observations
+    is_down = (rows.station == "farm-01") & rows.time.between(utc("2024-10-01"), utc("2024-10-25"))
+    scrambled = rows.power.mask(is_down, np.random.default_rng(0).uniform(0, 5, len(rows)))
+    (note,) = check_agreement(dataset_of(replace(farms, observations=rows.assign(power=scrambled))))
+    assert "unmarked downtime: farm-01" in note
+    late = rows.power.mask(rows.time >= utc("2024-09-15"), rows.power.shift(48))
+    with pytest.raises(windexp.WindexpError, match="The test stays closed"):
+        check_agreement(dataset_of(replace(farms, observations=rows.assign(power=late))))
 
 
 def test_the_power_curve_takes_the_best_level_and_nothing_after_training(farms):

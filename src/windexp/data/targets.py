@@ -47,7 +47,7 @@ WIND_SPEED = Target(
     companions=(GUST.name, *COMPONENTS),
 )
 # Inside the models, power is a share of the station's capacity. Its first guess comes from a fitted power curve.
-POWER = Target("power", "Power", "units of capacity", (0, 1), first_guess="power", least_band=0.02, typical=0.3)
+POWER = Target("power", "Power", "power units", (0, 1), first_guess="power", least_band=0.02, typical=0.3)
 CAPACITY = "capacity"  # a column of the stations, and of the predictions of power
 MARKS = ("curtailed", "unavailable")  # columns of the observations: above 0 where the power is not what the wind gave
 # What a study can be for, and all that is forecast with quantiles.

@@ -7,6 +7,7 @@ import pandas as pd
 from windexp.data.publication import check_delay
 from windexp.data.quality.faults import merged
 from windexp.data.tables import Tables
+from windexp.data.targets import POWER
 from windexp.errors import WindexpError
 from windexp.models.methods import CHAMPION, SELECTED
 from windexp.progress import progress
@@ -26,6 +27,8 @@ from windexp.verification.faults import disagreements
 from windexp.verification.metrics import TestOpening
 
 log = logging.getLogger(__name__)
+
+MOST_DOWNTIME = 1 / 3  # of a test of power; more is rather a wrong clock or meter
 
 
 def newest_selection(records: SiteRecords, study: str) -> Version:
@@ -73,14 +76,14 @@ def evaluate(
         check_delay(current.least_delays if current else {}, selection.delay_hours)
         tables = snapshot_tables(site, records, pinned, current)
         dataset = records.dataset(version, tables, site.rules)
-    check_agreement(dataset)
+    doubts = check_agreement(dataset)
     _check_targets(dataset, selection.horizons)
 
     progress("Forecasting the test period")
     observed = observed_table(dataset.samples("test", selection.horizons))
     parts = _test_forecasts(site, records, version, tables, observed)
     table = pd.concat(parts + _champion_forecasts(site, records, version, tables, observed), ignore_index=True)
-    notes = _notes(site, records, pinned, table)
+    notes = [*_notes(site, records, pinned, table), *doubts]
     records.record_rulings(site.rules)
     reasons = open_test(records.ledger, pinned.test, version.identity, str(version), reuse_reason)
     opening = TestOpening(reasons=reasons, notes=notes, left_out=dataset.left_out("test"), rulings=site.rules.rulings())
@@ -93,7 +96,8 @@ def check_before_training(study: StudyData) -> None:
         check_agreement(study.dataset)
 
 
-def check_agreement(dataset: Dataset) -> None:
+def check_agreement(dataset: Dataset) -> list[str]:
+    """Raises where the observations of the test do not follow the forecasts. Returns notes on what a farm may keep."""
     names, (start, end) = dataset.asof.stations.index, dataset.split.hours("test")
     tested = set(names[dataset.split.stations("test", names)])
     stretches = [
@@ -102,12 +106,16 @@ def check_agreement(dataset: Dataset) -> None:
         if stretch.dates.station in tested and stretch.reaches_into(start, end)
     ]
     if not stretches:
-        return
+        return []
+    found = "; ".join(f"{stretch.dates.station} {stretch.describe()}" for stretch in stretches[:5])
+    hours = sum(min(stretch.dates.last, end) - max(stretch.dates.first, start) for stretch in stretches)
+    # Downtime that nobody marked is part of any farm's record, and scoring it flatters no model.
+    if dataset.target is POWER and hours < MOST_DOWNTIME * len(tested) * (min(end, dataset.asof.hours[-1]) - start):
+        return [f"These hours are scored although they may be unmarked downtime: {found}."]
     rules, dates = dataset.asof.schema.quality, [stretch.dates for stretch in stretches]
     if len(names) == 1:
         dates = [days.model_copy(update={"station": None}) for days in dates]
     exclude, accept = (",".join(map(str, merged((*earlier, *dates)))) for earlier in (rules.exclude, rules.accept))
-    found = "; ".join(f"{stretch.dates.station} {stretch.describe()}" for stretch in stretches[:5])
     raise WindexpError(
         f"The test stays closed: {found}. If those observations are wrong, add 'site.exclude=[{exclude}]'. "
         f"If they are right, add 'site.accept=[{accept}]'."
