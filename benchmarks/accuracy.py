@@ -16,6 +16,13 @@ import pandas as pd
 from harness import SETS, site_arguments, windexp
 
 
+def tenths(table: pd.DataFrame) -> str:
+    """What the 80% band covers in the tenths of the forecasts with the lowest and the highest median."""
+    inside = table.observed_wind_speed.between(table.wind_speed_q10, table.wind_speed_q90)
+    rank = table.wind_speed.rank(pct=True)
+    return f"{100 * inside[rank <= 0.1].mean():.1f} / {100 * inside[rank > 0.9].mean():.1f}"
+
+
 def measure(shared: Path, name: str, overrides: list[str]) -> dict[str, object]:
     folder = shared / "data" / name
     with tempfile.TemporaryDirectory() as scratch:
@@ -26,6 +33,7 @@ def measure(shared: Path, name: str, overrides: list[str]) -> dict[str, object]:
         )
         command = [sys.executable, shared / "tools/yardstick.py", folder, file, "--period", metrics["period"], "--json"]
         theirs = pd.read_json(io.StringIO(subprocess.check_output(command, text=True))).set_index(["method", "horizon"])
+        table = pd.read_parquet(file).filter(regex="^(observed_)?wind_speed")
     product, ours = (
         theirs.loc["product"],
         pd.DataFrame(metrics["scores"]).set_index(["method", "horizon"]).loc["selected"],
@@ -40,6 +48,7 @@ def measure(shared: Path, name: str, overrides: list[str]) -> dict[str, object]:
         "MAE to trees": round(product.mae_vs_trees.mean(), 3),
         "CRPS to trees": round(product.crps_vs_trees.mean(), 3),
         "80% covers": " / ".join(f"{value:.1f}" for value in product.coverage80),
+        **({"in the lightest and strongest tenth": tenths(table)} if "observed_wind_speed" in table else {}),
         **{
             f"{score} gain over raw": "{gain:.1%} ({low:.1%} to {high:.1%})".format(**gain)
             for score, gain in gains.items()

@@ -39,7 +39,7 @@ def measure(folder: Path) -> dict[str, str]:
     at_run_start = table.issue_time.isin(pd.read_parquet(folder / "forecasts.parquet").init_time.unique())
 
     def share(rows: pd.DataFrame, method: str = "selected", against: str = "raw") -> str:
-        gain = Comparison(rows, by_station=True).gain(method, against, "mae")
+        gain = Comparison(rows, "station").gain(method, against, "mae")
         return f"{1 - gain.gain:.3f} ({1 - gain.high:.3f} to {1 - gain.low:.3f})"
 
     raw, selected = (table[at_run_start & (table.method == method)] for method in ("raw", "selected"))
