@@ -23,10 +23,13 @@ BUNDLE_PREFIX = __name__.removesuffix("windexp.models.base")
 
 
 class CurvePoint(NamedTuple):
+    """The losses are each family's own. Only `validation_mae` can be compared between families."""
+
     part: str
     step: int
     train_loss: float
     validation_loss: float
+    validation_mae: float = np.nan  # of the main target, in the user's unit
 
 
 @dataclass
@@ -37,11 +40,15 @@ class Training:
     inputs: dict[str, list[str]] = field(default_factory=dict)  # by part: the names of the columns that it reads
     curve: list[CurvePoint] = field(default_factory=list)
     watch: Callable[[CurvePoint], None] = lambda point: None
+    # The validation MAE of the part that is being fitted, from the main target's central predictions
+    error_of: Callable[[np.ndarray], float] = lambda centres: np.nan
     # Of pre-training: [true or masked or rebuilt, example, sector, scale, ring]
     reconstruction: np.ndarray | None = None
 
-    def record(self, part: str, step: int, train_loss: float, validation_loss: float = np.nan) -> None:
-        self.curve.append(CurvePoint(part, step, float(train_loss), float(validation_loss)))
+    def record(
+        self, part: str, step: int, train_loss: float, validation_loss: float = np.nan, validation_mae: float = np.nan
+    ) -> None:
+        self.curve.append(CurvePoint(part, step, float(train_loss), float(validation_loss), float(validation_mae)))
         self.watch(self.curve[-1])
 
 

@@ -1,6 +1,7 @@
 """Learned models. Each corrects a first guess, and serves its horizons by one of four strategies."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -93,12 +94,30 @@ class Corrector(CorrectorSettings, Forecaster, Generic[Part]):
         for name, mask in self._parts(rows).items():
             examples, held_out = self._examples(train.subset(mask)), None
             if validation is not None:
-                held_out = self._examples(validation.subset(self._parts(validation.inputs.rows)[name]))
+                samples = validation.subset(self._parts(validation.inputs.rows)[name])
+                held_out = self._examples(samples)
+                training.error_of = self._error_in_users_unit(samples, held_out)
             # A refit reads what was validated, although its longer record may offer more.
             if name not in training.inputs:
                 training.inputs[name] = _useful_inputs(examples.design, rows)
             examples = replace(examples, design=examples.design.only(training.inputs[name]))
             self.parts_[name] = self.learn(name, examples, held_out, training)
+
+    def _error_in_users_unit(self, samples: Samples, examples: Examples) -> Callable[[np.ndarray], float]:
+        """The MAE of predicted residuals of the main target, given in the order of the examples' rows and outputs."""
+        inputs, spread = samples.inputs, self.spreads_[samples.inputs.target.name]
+        observed, residuals = samples.targets[inputs.target.name], examples.residuals[:, :: len(self.spreads_)].ravel()
+        cells = np.arange(len(observed))
+        if self.strategy == "multi_output":
+            issue = np.unique(inputs.rows.issue_codes, return_inverse=True)[1]
+            cells = issue * len(self.horizons_) + np.searchsorted(self.horizons_, inputs.rows.horizon)
+        guess, scale, bounds = observed - spread * residuals[cells], inputs.scale, inputs.target.bounds
+
+        def error(centres: np.ndarray) -> float:
+            predicted = np.clip(guess + spread * centres.ravel()[cells], *bounds)
+            return float((np.abs(predicted - observed) * scale).mean()) if len(cells) else np.nan
+
+        return error
 
     def _check_without(self, inputs: Inputs) -> None:
         """A whole group may be absent from a site. A name within one that matches nothing is mistyped."""

@@ -46,11 +46,13 @@ class Ridge(RidgeSettings, Corrector[LinearPart]):
         if validation is not None:
             held_out = scaler.apply(validation.design.matrix(columns))
             path = _solve(x, train.residuals[:, 0], self.penalties)
+            centres = _predict(path, held_out)
             errors = [
-                np.abs(_predict(path, m) - e.residuals[:, :1]).mean(0) for m, e in ((x, train), (held_out, validation))
+                np.abs(_predict(path, x) - train.residuals[:, :1]).mean(0),
+                np.abs(centres - validation.residuals[:, :1]).mean(0),
             ]
-            for step, losses in enumerate(zip(*errors, strict=True), 1):
-                training.record(name, step, *losses)
+            for step, (train_loss, loss, centre) in enumerate(zip(*errors, centres.T, strict=True), 1):
+                training.record(name, step, train_loss, loss, training.error_of(centre))
             training.iterations[name] = int(errors[1].argmin()) + 1
         penalty = self.penalties[training.iterations[name] - 1]
         weights = np.vstack([_solve(x, residuals, [penalty]) for residuals in train.residuals.T])

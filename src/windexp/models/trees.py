@@ -70,7 +70,8 @@ class LightGBM(LightGBMSettings, Corrector[TreesPart]):
             if validation is None or held_out is None:
                 fitted = _grown(centre, training.iterations[part])
             else:
-                fitted = self._grow(centre, data, held_out, validation.residuals[:, output], part, training)
+                residuals = validation.residuals[:, output]
+                fitted = self._grow(centre, data, held_out, residuals, part, training, is_main=output == 0)
             centres.append(centre.model_to_string(num_iteration=training.iterations[part]))
             errors = y[known] - fitted
             params = self._params() | {"objective": "l2", "learning_rate": 0.1, "num_leaves": 8}
@@ -90,6 +91,7 @@ class LightGBM(LightGBMSettings, Corrector[TreesPart]):
         y: np.ndarray,
         part: str,
         training: Training,
+        is_main: bool,
     ) -> np.ndarray:
         """Add trees until the validation error has not fallen for `patience`. Returns the best fitted values."""
         known, least = ~np.isnan(y), np.inf
@@ -97,10 +99,14 @@ class LightGBM(LightGBMSettings, Corrector[TreesPart]):
             training.iterations[part] = min(self.max_trees, self.patience)
             return _grown(booster, training.iterations[part])
         booster.add_valid(data.create_valid(x[known], y[known], params=self._params()), "validation")
+
+        def mae(centres: np.ndarray, _: "lightgbm.Dataset") -> tuple[str, float, bool]:
+            return "mae", training.error_of(centres) if is_main else np.nan, False
+
         for trees in [*range(RECORD_EVERY, self.max_trees, RECORD_EVERY), self.max_trees]:
             fitted = _grown(booster, (trees - 1) % RECORD_EVERY + 1)
-            error = booster.eval_valid()[0][2]
-            training.record(part, trees, np.abs(fitted - data.get_label()).mean(), error)
+            error, in_users_unit = (result[2] for result in booster.eval_valid(mae))
+            training.record(part, trees, np.abs(fitted - data.get_label()).mean(), error, in_users_unit)
             if error < least:
                 least, training.iterations[part], best = error, trees, fitted
             elif trees - training.iterations[part] >= self.patience:

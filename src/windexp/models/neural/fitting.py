@@ -16,7 +16,7 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 from windexp.errors import WindexpError
 from windexp.models.base import Training
 from windexp.models.neural.batches import Batches
-from windexp.models.quantiles import LEVELS
+from windexp.models.quantiles import LEVELS, MEDIAN
 from windexp.models.settings import MlpSettings
 
 Example = tuple[list[Tensor], Tensor, Tensor]
@@ -62,6 +62,7 @@ class QuantileRegression(lightning.LightningModule):
         super().__init__()
         self.network, self.settings, self.targets = network, schedule.settings, schedule.targets
         self.losses: dict[str, list[Tensor]] = {"train": [], "validation": []}
+        self.medians: list[Tensor] = []  # of the main target, by validation batch
 
     def weights(self) -> dict[str, np.ndarray]:
         return {name: values.cpu().numpy().copy() for name, values in self.network.state_dict().items()}
@@ -77,7 +78,9 @@ class QuantileRegression(lightning.LightningModule):
         return losses[0] + SIDE_TARGET_WEIGHT * losses[1:].sum()
 
     def validation_step(self, batch: Example) -> None:
-        self._by_target("validation", self.network(*batch[0]).mean(dim=0, keepdim=True), *batch[1:])
+        quantiles = self.network(*batch[0]).mean(dim=0, keepdim=True)
+        self._by_target("validation", quantiles, *batch[1:])
+        self.medians.append(quantiles[0, :, :: self.targets, MEDIAN])
 
     def epoch_loss(self, stage: str) -> float:
         """Of the main target, since the last call."""
@@ -106,7 +109,9 @@ class BestEpoch(lightning.Callback):
         train, validation = self.module.epoch_loss("train"), self.module.epoch_loss("validation")
         if not np.isfinite(train):
             raise WindexpError(f"Training diverged in epoch {epoch}. Lower model.learning_rate.")
-        self.training.record(self.part, epoch, train, validation)
+        medians, self.module.medians = self.module.medians, []
+        mae = self.training.error_of(torch.cat(medians).cpu().numpy()) if medians else np.nan
+        self.training.record(self.part, epoch, train, validation, mae)
         if epoch <= least_epochs or np.isnan(validation) or validation < self.loss:
             self.loss, self.weights, self.training.iterations[self.part] = validation, self.validated_weights, epoch
         if epoch >= least_epochs and not np.isnan(validation):
