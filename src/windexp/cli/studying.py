@@ -12,7 +12,7 @@ from windexp.api.jobs import study_jobs, swept_jobs
 from windexp.api.results import Result, Selection
 from windexp.api.site import Site
 from windexp.api.study import Study
-from windexp.cli import results, terminal
+from windexp.cli import results, stores, terminal
 from windexp.cli.arguments import JOB_GROUPS, Arguments
 from windexp.cli.launching import Launcher
 from windexp.errors import WindexpError
@@ -70,9 +70,8 @@ def study(arguments: Arguments, launcher: Launcher) -> int:
         config = sweep.config
         try:
             check_output(config.output_folder(config.site.name))
-            trained, selection = sweep.study().run(
-                sweep.jobs, None, config.evaluate, config.rerun, sweep.through(launcher)
-            )
+            one = sweep.study()
+            trained, selection = one.run(sweep.jobs, None, config.evaluate, config.rerun, sweep.through(launcher))
         except WindexpError as error:
             if len(sweeps) == 1:
                 raise
@@ -84,7 +83,9 @@ def study(arguments: Arguments, launcher: Launcher) -> int:
         folder = config.output_folder(selection.record.site)
         if len(sweeps) > 1 and config.output:
             folder /= selection.record.site
-        _show_selection(selection, folder, sweep.arguments, config)
+        results.show_selection(selection)
+        stores.show_links(one.site.store, trained.experiment, selection.version)
+        _show_result(selection, folder, sweep.arguments, config)
     if len(sweeps) > 1:
         results.show_sites(finished)
     return _exit_code(failed)
@@ -93,10 +94,12 @@ def study(arguments: Arguments, launcher: Launcher) -> int:
 def train(arguments: Arguments, launcher: Launcher) -> int:
     failed = []
     for sweep in SiteSweep.all_of(arguments, follows_sweep_lines=False):
-        trained = sweep.study().train(sweep.jobs, None, sweep.config.rerun, sweep.through(launcher))
+        one = sweep.study()
+        trained = one.train(sweep.jobs, None, sweep.config.rerun, sweep.through(launcher))
         failed += trained.failed
         terminal.say(f"\n{len(trained.runs)} of {len(sweep.jobs)} runs finished in {trained.experiment}.")
-        terminal.say(f"Compare them with `windexp ui`.\nNext: {sweep.arguments.next_command('select')}")
+        stores.show_links(one.site.store, trained.experiment)
+        terminal.say(f"Next: {sweep.arguments.next_command('select')}")
     return _exit_code(failed)
 
 
@@ -108,19 +111,24 @@ def _exit_code(failed: list[str]) -> int:
 
 def tune(arguments: Arguments) -> None:
     config = arguments.config()
-    best = _study(arguments, config).tune(config.job, None, **dict(config.tune))
-    terminal.say(f"\nThe trials and the best run are in {best.experiment}.\nNext: {arguments.next_command('select')}")
+    one = _study(arguments, config)
+    best = one.tune(config.job, None, **dict(config.tune))
+    terminal.say(f"\nThe trials and the best run are in {best.experiment}.")
+    stores.show_links(one.site.store, best.experiment)
+    terminal.say(f"Next: {arguments.next_command('select')}")
 
 
 def select(arguments: Arguments) -> None:
     config = arguments.config()
     check_output(config.output_folder(config.site.name))
-    selection = _study(arguments, config).select()
-    _show_selection(selection, config.output_folder(selection.record.site), arguments, config)
-
-
-def _show_selection(selection: Selection, folder: Path, arguments: Arguments, config: Config) -> None:
+    one = _study(arguments, config)
+    selection = one.select()
     results.show_selection(selection)
+    stores.show_links(one.site.store, version=selection.version)
+    _show_result(selection, config.output_folder(selection.record.site), arguments, config)
+
+
+def _show_result(selection: Selection, folder: Path, arguments: Arguments, config: Config) -> None:
     if selection.result:
         results.show_result(selection.result, selection.write(folder), arguments, config.site.source.fetches)
     else:
@@ -130,7 +138,9 @@ def _show_selection(selection: Selection, folder: Path, arguments: Arguments, co
 def evaluate(arguments: Arguments) -> None:
     config = arguments.config()
     check_output(config.output_folder(config.site.name))
-    result = _study(arguments, config).evaluate(config.version)
+    one = _study(arguments, config)
+    result = one.evaluate(config.version)
+    stores.show_links(one.site.store, version=result.version)
     results.show_result(
         result, result.write(config.output_folder(result.metrics.site)), arguments, config.site.source.fetches
     )

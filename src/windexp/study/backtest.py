@@ -27,6 +27,8 @@ from windexp.settings import Presentation
 from windexp.study.preparation import StudyData
 from windexp.study.select import SelectionPlan
 from windexp.study.train import score_metrics
+from windexp.tracking import descriptions
+from windexp.tracking.lineage import snapshot_input
 from windexp.verification.comparison import Comparison, records
 from windexp.verification.metrics import BacktestMetrics, as_table
 from windexp.verification.scores import score
@@ -89,7 +91,9 @@ def backtest(
     for split in splits:
         Dataset(history, split).require_targets(horizons)
     params = {"site": study.site.name, "folds": len(splits), "jobs": " ".join(job.name for job in jobs)[:5000]}
-    with study.runs.start("backtest", study.tags | {"kind": "backtest"}, params) as run_id:
+    description = descriptions.backtest_run(len(splits), unit, study.site.source.simulated)
+    data = [snapshot_input(study.pinned, "training")]
+    with study.runs.start("backtest", study.tags | {"kind": "backtest"}, params, description, data) as run_id:
         parts = [_fold(study, split, jobs, plan).assign(fold=number) for number, split in enumerate(splits, 1)]
         table = pd.concat(parts, ignore_index=True)
         table["season"] = pd.Categorical.from_codes(table.valid_time.dt.month % 12 // 3, SEASONS)

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from windexp.data.targets import WIND_SPEED
+from windexp.models.base import CurvePoint
 from windexp.models.methods import SELECTED
 from windexp.progress import progress
 from windexp.report import words
@@ -20,13 +21,13 @@ from windexp.serving.predictor import Predictor
 from windexp.serving.probe import Probe
 from windexp.settings import CalibrationSettings, Question
 from windexp.study.preparation import StudyData
-from windexp.study.train import score_metrics
-from windexp.tracking import formats
+from windexp.study.train import selected_metrics
+from windexp.tracking import descriptions, formats
 from windexp.tracking.bundle import selection_fingerprint, training_fingerprint
+from windexp.tracking.lineage import snapshot_input
 from windexp.tracking.packaging import save_model
 from windexp.tracking.registry import Version
 from windexp.verification.explanation import importance
-from windexp.verification.scores import score
 
 EXAMPLE_OBSERVATIONS = 24
 IMPORTANCE_SAMPLES = 1000
@@ -101,7 +102,9 @@ def register(study: StudyData, candidates: list[Candidate], ranking: Ranking, re
     runs, winners = study.runs, words.winners(record)
     params = {"site": record.site, "split": study.pinned.number, "winners": winners}
     tags = study.tags | {"kind": "selection", "selection": record.hash}
-    with runs.start(f"selection-{record.hash[:6]}", tags, params) as run_id:
+    description, data = descriptions.selection_run(record), [snapshot_input(study.pinned, "training")]
+    metrics: dict[str, float] = {}
+    with runs.start(f"selection-{record.hash[:6]}", tags, params, description, data) as run_id:
         predictor = refit_and_calibrate(
             study.dataset, ranking, record.calibration, record.simulated, record.local_timezone, record.turbine_curve
         )
@@ -112,19 +115,21 @@ def register(study: StudyData, candidates: list[Candidate], ranking: Ranking, re
             write_json(folder / formats.QUALITY, predictor.tables.quality)
             if not record.unscored:
                 comparison = ranking.comparison().assign(simulated=record.simulated)
-                scores = score(comparison[comparison.method == SELECTED], ["horizon"])
-                runs.log_metrics(run_id, score_metrics("val", scores))
+                metrics = selected_metrics("val", comparison)
+                # These are the bands before calibration, which the registered model does not have.
+                kept = (name for name in metrics if not name.startswith(("val_coverage80", "val_width80")))
+                runs.log_metrics(run_id, ((name, metrics[name], 0) for name in kept))
                 comparison.to_parquet(folder / formats.COMPARISON)
                 selected_predictions(comparison).to_parquet(folder / formats.VALIDATION_PREDICTIONS)
                 _curves(candidates).to_parquet(folder / formats.CURVES)
                 _importance(study, predictor).to_parquet(folder / formats.IMPORTANCE)
-    won = {member.label for entry in ranking.methods[SELECTED].values() for member in entry.members}
-    links = runs.links(run for candidate in record.candidates if candidate.label in won for run in candidate.runs)
-    heading = f"Simulated data. {winners}" if record.simulated else winners
+    won = {member.key for entry in ranking.methods[SELECTED].values() for member in entry.members}
+    recorded = zip(candidates, record.candidates, strict=True)
+    members = [run for candidate, entry in recorded if candidate.key in won for run in entry.runs]
     version_tags = {"selection": record.hash, "study": study.name, "simulated": str(record.simulated).lower()}
-    origin = words.UNSCORED if record.unscored else f"Made from the runs {links}."
     version_tags |= {"test": "unscored"} if record.unscored else {}
-    return study.records.registry.register(run_id, version_tags, f"{heading}.\n\n{origin}")
+    description = descriptions.version(record, metrics, runs.links(members))
+    return study.records.registry.register(run_id, version_tags, description, members)
 
 
 def _importance(study: StudyData, predictor: Predictor) -> pd.DataFrame:
@@ -141,9 +146,7 @@ def _curves(candidates: list[Candidate]) -> pd.DataFrame:
         for job, fit in candidate.fits
         for point in fit.curve
     ]
-    return pd.DataFrame(
-        points, columns=["candidate", "seed", "chosen", "part", "step", "train_loss", "validation_loss"]
-    )
+    return pd.DataFrame(points, columns=["candidate", "seed", "chosen", *CurvePoint._fields])
 
 
 def _example(study: StudyData, predictor: Predictor) -> dict[str, Any]:

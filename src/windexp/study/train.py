@@ -1,25 +1,29 @@
 """One job as one MLflow run."""
 
 import logging
-import re
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from omegaconf import OmegaConf
 from pydantic import BaseModel, ConfigDict
 
+from windexp.data.targets import main_target
 from windexp.errors import WindexpError
 from windexp.models.base import CurvePoint
+from windexp.models.methods import RAW, SELECTED
 from windexp.samples.dataset import observed_table
 from windexp.samples.horizons import FEW_HORIZONS, anchors
 from windexp.selection.fitting import Fit, Watcher, fit_job
 from windexp.selection.jobs import Job
+from windexp.serving.predictions import KEYS
 from windexp.study.preparation import StudyData
-from windexp.tracking import formats
+from windexp.tracking import descriptions, formats
 from windexp.tracking.bundle import training_fingerprint
+from windexp.tracking.lineage import snapshot_input
 from windexp.tracking.runs import StoredRun
 from windexp.tracking.store import STORE_FAULTS, without_secrets
 from windexp.verification.scores import score
@@ -82,13 +86,15 @@ def try_to_train(study: StudyData, job: Job, rerun: bool) -> Outcome:
 
 def run_job(study: StudyData, job: Job, name: str, tags: Mapping[str, str], watch: Watcher | None = None) -> StoredRun:
     runs, simulated = study.runs, study.site.source.simulated
-    with runs.start(name, job_tags(study, job) | dict(tags), _params(study, job)) as run_id:
+    what = f"A trial in the tuning of {job.model.name}" if tags["kind"] == "trial" else f"The model {job.model.name}"
+    description = descriptions.training_run(what, job.horizon.hours, study.site.unit, simulated)
+    data = [snapshot_input(study.pinned, "training")]
+    with runs.start(name, job_tags(study, job) | dict(tags), _params(study, job), description, data) as run_id:
         with runs.store.upload(run_id) as folder:
             OmegaConf.save(_resolved_config(study, job), folder / "config.yaml")
         fit = fit_job(study.dataset, job, watch)
-        observed = observed_table(study.dataset.samples("validation", job.horizon.hours))
-        scores = score(fit.validation.merge(observed), ["horizon"])
-        runs.log_metrics(run_id, [*score_metrics("val", scores), *_curve_metrics(fit.curve, study.dataset.target.name)])
+        curves = _curve_metrics(fit.curve, job, study.dataset.target.name)
+        runs.log_metrics(run_id, [*_validation_metrics(study, job, fit), *curves])
         with runs.store.upload(run_id) as folder:
             fit.validation.assign(simulated=simulated).to_parquet(folder / formats.VALIDATION_PREDICTIONS)
             fit.calibration.to_parquet(folder / formats.CALIBRATION_PREDICTIONS)
@@ -125,12 +131,43 @@ def score_metrics(prefix: str, scores: pd.DataFrame) -> Iterator[tuple[str, floa
         yield f"{prefix}_{name}", (values * scores.targets).sum(min_count=1) / scores.targets[values.notna()].sum(), 0
 
 
-def _curve_metrics(curve: list[CurvePoint], target: str) -> Iterator[tuple[str, float, int]]:
+def selected_metrics(prefix: str, comparison: pd.DataFrame) -> dict[str, float]:
+    """The selected model's scores in a table of all methods, with its gain if the raw forecast is among them."""
+    selected, raw = (comparison[comparison.method == method] for method in (SELECTED, RAW))
+    metrics = {name: value for name, value, _ in score_metrics(prefix, score(selected, ["horizon"]))}
+    if len(raw) == len(selected):
+        target = main_target(raw)
+        raw_error = (raw[target.name] - raw[target.observed]).abs().mean()
+        metrics |= _gain(prefix, metrics[f"{prefix}_mae"], raw_error)
+    return metrics
+
+
+def _validation_metrics(study: StudyData, job: Job, fit: Fit) -> Iterator[tuple[str, float, int]]:
+    samples, target = study.dataset.samples("validation", job.horizon.hours), study.dataset.target
+    raw = np.clip(samples.inputs.raw(target.name), *target.bounds) * samples.inputs.scale
+    table = fit.validation.merge(observed_table(samples).assign(**{target.raw: raw}), on=KEYS)
+    yield from score_metrics("val", score(table, ["horizon"]))
+    error, raw_error = ((table[name] - table[target.observed]).abs().mean() for name in (target.name, target.raw))
+    yield from ((name, value, 0) for name, value in _gain("val", error, raw_error).items())
+
+
+def _gain(prefix: str, error: float, raw_error: float) -> dict[str, float]:
+    """The share of the raw forecast's error that is removed. Unlike the error, it compares between horizons."""
+    return {f"{prefix}_gain": 1 - error / raw_error} if raw_error > 0 else {}
+
+
+def _curve_metrics(curve: list[CurvePoint], job: Job, target: str) -> Iterator[tuple[str, float, int]]:
+    """The main target's. MLflow draws all curves of one name in one chart, so a name holds only one quantity."""
+    family, settings = job.model.forecaster_class.__name__.lower(), job.model.settings
+    # A recursive model is validated on its one step, and the parts of a direct one on their own horizons.
+    step = f"_{settings['step_hours']}h" if settings.get("strategy") == "recursive" and "step_hours" in settings else ""
     for point in curve:
-        # The main curve of a one-part model has the same name in every family.
-        part = re.sub(rf"^/all|/{target}$", "", f"/{point.part}").replace("/", "_")
-        yield f"curve_train_loss{part}", point.train_loss, point.step
-        yield f"curve_val_loss{part}", point.validation_loss, point.step
+        part, _, part_target = point.part.partition("/")
+        if part_target in ("", target):
+            suffix = step if part == "all" else f"_{part}"
+            yield f"curve_val_mae{suffix}", point.validation_mae, point.step
+            yield f"loss_{family}/train{suffix}", point.train_loss, point.step
+            yield f"loss_{family}/val{suffix}", point.validation_loss, point.step
 
 
 def _params(study: StudyData, job: Job) -> Mapping[str, object]:

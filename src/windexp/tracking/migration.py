@@ -3,10 +3,11 @@
 import logging
 
 from windexp.models.methods import CHAMPION
+from windexp.tracking import descriptions
 from windexp.tracking.entries import Entry, PinnedSplit
 from windexp.tracking.ledger import Ledger, of_kind
 from windexp.tracking.registry import Registry, Version
-from windexp.tracking.runs import Runs
+from windexp.tracking.runs import Runs, StoredRun
 from windexp.tracking.store import Store
 
 log = logging.getLogger(__name__)
@@ -48,20 +49,28 @@ def _copy_champion(source: Store, target: Store, site: str) -> None:
         log.info(f"{champion} is there already, as version {version.number}.")
         return
     if version is None:
-        if evaluation := old.newest_finished(kind="evaluation", evaluates=champion.identity):
-            _copy_run(old, new, evaluation.id)
-        tags = champion.tags | {"identity": champion.identity}
-        version = registry.register(
-            _copy_run(old, new, champion.run_id), tags, f"Copied from a local store, where it was {champion}."
+        evaluation = old.newest_finished(kind="evaluation", evaluates=champion.identity)
+        copied_evaluation = _copy_run(old, new, evaluation.id) if evaluation else None
+        tags = {key: value for key, value in champion.tags.items() if key != "logged_model"}
+        description = descriptions.paragraphs(
+            descriptions.without_links(Registry(source, site).description(champion)),
+            f"Copied from a local store, where it was {champion}.",
         )
+        run_id = _copy_run(old, new, champion.run_id)
+        version = registry.register(run_id, tags | {"identity": champion.identity}, description)
+        if copied_evaluation:
+            result = target.client.get_run(copied_evaluation).data.tags.get(descriptions.NOTE, "")
+            registry.link_evaluation(version, copied_evaluation, result)
     if new.newest_selection() is None:
         new.set_newest_selection(version.number)
     log.info(f"{champion} is now version {version.number} there, and the {registry.assign_alias(version)}.")
 
 
 def _copy_run(old: Runs, new: Runs, run_id: str) -> str:
-    run = old.get(run_id)
-    with new.start(run.name, run.tags, old.client.get_run(run_id).data.params) as copy:
+    whole = old.client.get_run(run_id)
+    run, description = StoredRun.of(whole), descriptions.without_links(whole.data.tags.get(descriptions.NOTE, ""))
+    data = whole.inputs.dataset_inputs if whole.inputs else []
+    with new.start(run.name, run.tags, whole.data.params, description, data) as copy:
         new.log_metrics(copy, ((name, value, 0) for name, value in run.metrics.items()))
         with old.store.download(run_id, "") as folder:
             new.client.log_artifacts(copy, str(folder))

@@ -1,13 +1,14 @@
 """The registered model of a site, its versions and its aliases."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
 from windexp.errors import WindexpError
 from windexp.models.methods import CHAMPION
+from windexp.tracking import descriptions, lineage, pages
 from windexp.tracking.runs import PREFIX
 from windexp.tracking.store import Store
 
@@ -30,6 +31,10 @@ class Version:
     def study(self) -> str:
         return self.tags["study"]
 
+    @property
+    def page(self) -> str:
+        return pages.version(self.name, self.number)
+
     def __str__(self) -> str:
         return f"{self.name} version {self.number}"
 
@@ -41,7 +46,7 @@ class Version:
 
 class Registry:
     def __init__(self, store: Store, site: str) -> None:
-        self.store, self.client, self.name = store, store.client, f"windexp-{site}"
+        self.store, self.client, self.site, self.name = store, store.client, site, f"windexp-{site}"
 
     def _model(self) -> RegisteredModel | None:
         try:
@@ -76,18 +81,39 @@ class Registry:
         known = ", ".join([*(version.number for version in versions), *self.aliases()])
         raise WindexpError(f"{self.name} has no version {reference}. Set version to one of {known}.")
 
-    def register(self, run_id: str, tags: Mapping[str, str], description: str) -> Version:
-        if self._model() is None:
+    def register(self, run_id: str, tags: Mapping[str, str], description: str, members: Iterable[str] = ()) -> Version:
+        """`members` is the ids of the training runs that won."""
+        if (model := self._model()) is None:
             try:
-                self.client.create_registered_model(self.name)
+                self.client.create_registered_model(self.name, description=descriptions.registered_model(self.site))
             except MlflowException:
                 if self._model() is None:
                     raise
+        elif not model.description:
+            self.client.update_registered_model(self.name, descriptions.registered_model(self.site))
         source = f"{self.client.get_run(run_id).info.artifact_uri}/model"
         prefixed = {PREFIX + key: value for key, value in tags.items()}
-        return Version.of(
+        version = Version.of(
             self.client.create_model_version(self.name, source, run_id, prefixed, description=description)
         )
+        model_id = lineage.log_model(self.client, self.name, version.number, run_id, members)
+        self.tag(version, logged_model=model_id)
+        return replace(version, tags=version.tags | {"logged_model": model_id})
+
+    def description(self, version: Version) -> str:
+        return self.client.get_model_version(self.name, version.number).description or ""
+
+    def link_evaluation(self, version: Version, run_id: str, result: str) -> None:
+        """Put the test's result on the pages of the version and of the run, and link each to the other."""
+        run = self.client.get_run(run_id).info
+        to_version = descriptions.evaluated_version(self.name, version.number, run)
+        # The links go first, as the UI folds a run's description after a few lines.
+        self.client.set_tag(run_id, descriptions.NOTE, descriptions.paragraphs(to_version, result))
+        if model_id := version.tags.get("logged_model"):
+            lineage.log_evaluated_model(self.client, run_id, model_id)
+        description, links = self.description(version), descriptions.test_links(run)
+        test = descriptions.paragraphs(result, links)
+        self.client.update_model_version(self.name, version.number, descriptions.with_test(description, test))
 
     def assign_alias(self, version: Version) -> str:
         """A site's first selection becomes the champion, and a later one the challenger. Returns the alias."""

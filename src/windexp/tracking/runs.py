@@ -2,22 +2,24 @@
 
 import json
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from mlflow.entities import Metric, Param, Run
+from mlflow.entities import DatasetInput, Metric, Param, Run
 
 from windexp.errors import check_format
 from windexp.settings import MAIN_STUDY
+from windexp.tracking import descriptions, lineage, pages
 from windexp.tracking.formats import Record, read_record
 from windexp.tracking.store import STORE_FAULTS, Store, without_secrets
 
 PREFIX = "windexp."
 FORMAT = 2
+FORECAST_LOG = " forecasts"  # ends the name of the experiment that holds a site's issued forecasts
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,32 @@ class Runs:
         self.store, self.client, self.site = store, store.client, site
         self.experiment = f"windexp-{site}" if study == MAIN_STUDY else f"windexp-{site}/{study}"
 
+    @classmethod
+    def of_experiment(cls, store: Store, name: str) -> "Runs":
+        site, _, study = name.removeprefix("windexp-").partition("/")
+        return cls(store, site, study or MAIN_STUDY)
+
+    @classmethod
+    def all_studies(cls, store: Store) -> list["Runs"]:
+        """The newest first."""
+        found = store.client.search_experiments(filter_string="name LIKE 'windexp-%'", order_by=["creation_time DESC"])
+        return [cls.of_experiment(store, one.name) for one in found if not one.name.endswith(FORECAST_LOG)]
+
+    def _experiment_id(self) -> str:
+        if self.experiment.endswith(FORECAST_LOG):
+            tags = {descriptions.NOTE: descriptions.forecast_log(self.site)}
+        else:
+            tags = {descriptions.NOTE: descriptions.study(self.site), **pages.view_tags()}
+        return self.store.experiment(self.experiment, tags)[0]
+
+    def training_page(self) -> str | None:
+        """Where the UI lists the training runs, the best first. Those of earlier releases have no gain to go by."""
+        experiment, query = self._experiment_id(), f"tags.`{PREFIX}kind` = 'train'"
+        best = self.client.search_runs([experiment], query, max_results=1, order_by=["metrics.val_gain DESC"])
+        if not best:
+            return None
+        return pages.training_runs(experiment, pages.BY_GAIN if "val_gain" in best[0].data.metrics else pages.BY_ERROR)
+
     def find(self, **tags: object) -> list[StoredRun]:
         """Oldest first."""
         return [StoredRun.of(run) for run in self.store.search(self.experiment, _prefixed(tags))]
@@ -58,14 +86,21 @@ class Runs:
         return next((run for run in reversed(self.find(**tags)) if run.finished), None)
 
     @contextmanager
-    def start(self, name: str, tags: Mapping[str, object], params: Mapping[str, object]) -> Iterator[str]:
+    def start(
+        self,
+        name: str,
+        tags: Mapping[str, object],
+        params: Mapping[str, object],
+        description: str = "",
+        data: Sequence[DatasetInput] = (),
+    ) -> Iterator[str]:
         """A run that is marked finished only once everything in the block has been stored."""
-        experiment, _ = self.store.experiment(self.experiment)
-        run_id = self.client.create_run(
-            experiment, tags=_prefixed({"format": FORMAT, **tags}), run_name=name
-        ).info.run_id
+        all_tags = _prefixed({"format": FORMAT, **tags}) | ({descriptions.NOTE: description} if description else {})
+        run_id = self.client.create_run(self._experiment_id(), tags=all_tags, run_name=name).info.run_id
         try:
             self.client.log_batch(run_id, params=[Param(key, str(value)) for key, value in params.items()])
+            if data:
+                lineage.log_data(self.client, run_id, list(data))
             yield run_id
         except BaseException as error:
             # A store that has just failed is not waited for a second time.
@@ -100,7 +135,7 @@ class Runs:
     def links(self, run_ids: Iterable[str]) -> str:
         """Markdown that the MLflow UI shows as links to the runs."""
         runs = (self.client.get_run(run_id).info for run_id in run_ids)
-        return ", ".join(f"[{run.run_name}](#/experiments/{run.experiment_id}/runs/{run.run_id})" for run in runs)
+        return ", ".join(f"[{run.run_name}]({pages.run(run)})" for run in runs)
 
     def newest_selection(self) -> str | None:
         """The version that `select` last returned, which is an older one when a choice was undone."""
@@ -108,7 +143,7 @@ class Runs:
         return experiment.tags.get(PREFIX + "selection") if experiment else None
 
     def set_newest_selection(self, version: str) -> None:
-        self.client.set_experiment_tag(self.store.experiment(self.experiment)[0], PREFIX + "selection", version)
+        self.client.set_experiment_tag(self._experiment_id(), PREFIX + "selection", version)
 
 
 def _prefixed(tags: Mapping[str, object]) -> dict[str, str]:

@@ -91,6 +91,10 @@ class Store:
             database.follow_move(self.file)
         self.client = MlflowClient(self.uri, self.uri)
 
+    @property
+    def is_server(self) -> bool:
+        return self.uri.startswith(("http://", "https://"))
+
     def portable_path(self, path: Path) -> str:
         """Relative to a local store's project if it lies within that, so that it holds when the project is moved."""
         project = self.file.parent.parent if self.file else None
@@ -106,7 +110,7 @@ class Store:
                 "MLFLOW_TRACKING_URI names a plain folder, which MLflow refuses. "
                 "Use sqlite:///FOLDER/mlflow.db or a server's address."
             )
-        if self.uri.startswith(("http://", "https://")):
+        if self.is_server:
             try:
                 requests.get(f"{self.uri.rstrip('/')}/health", timeout=10)
             except requests.exceptions.SSLError:
@@ -121,21 +125,30 @@ class Store:
         experiment = self.client.get_experiment_by_name(name)
         return experiment if experiment and experiment.lifecycle_stage == "active" else None
 
-    def experiment(self, name: str) -> tuple[str, bool]:
-        """The experiment's id, and whether this call created it."""
+    def experiment(self, name: str, tags: Mapping[str, str] | None = None) -> tuple[str, bool]:
+        """The experiment's id, and whether this call created it. It gets those of the tags that it lacks."""
+        tags = {"mlflow.experimentKind": "custom_model_development", **(tags or {})}
         if (experiment := self.client.get_experiment_by_name(name)) is None:
             location = (self.file.parent / ARTIFACTS / name).as_uri() if self.file else None
             try:
-                return self.client.create_experiment(
-                    name, location, {"mlflow.experimentKind": "custom_model_development"}
-                ), True
+                return self.client.create_experiment(name, location, dict(tags)), True
             except MlflowException:
                 if (experiment := self.client.get_experiment_by_name(name)) is None:
                     raise
         if experiment.lifecycle_stage != "active":
             log.warning(f"Restored the deleted experiment {name}: MLflow keeps its name reserved.")
             self.client.restore_experiment(experiment.experiment_id)
+        self._add_missing_tags(experiment, tags)
         return experiment.experiment_id, False
+
+    def _add_missing_tags(self, experiment: Experiment, tags: Mapping[str, str]) -> None:
+        for key in tags.keys() - experiment.tags.keys():
+            try:
+                self.client.set_experiment_tag(experiment.experiment_id, key, tags[key])
+            except MlflowException as error:
+                # They only serve the UI. Another job has just added it, or this user may only read.
+                if error.error_code not in ("BAD_REQUEST", "PERMISSION_DENIED"):
+                    raise
 
     def search(self, experiment: str, tags: Mapping[str, str], view: int = ViewType.ACTIVE_ONLY) -> list[Run]:
         """Runs with these tags, oldest first. The values are our own words and hashes, never a user's text."""
