@@ -55,7 +55,7 @@ def test_runs_share_their_metric_names_and_hold_no_test_score(done):
     assert not [key for run in [*runs.values(), *done.runs("selection")] for key in run.data.metrics if "test" in key]
     network = runs["mlp"].info
     assert network.run_name == "mlp-24+48+72h-s11"
-    assert len(done.client.get_metric_history(network.run_id, "curve_val_loss")) == 6
+    assert len(done.client.get_metric_history(network.run_id, "curve_val_mae")) == 6
     assert "config.yaml" in [artifact.path for artifact in done.client.list_artifacts(network.run_id)]
 
 
