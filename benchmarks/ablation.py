@@ -16,14 +16,14 @@ from windexp.serving.predictions import averaged
 from windexp.verification.scores import losses
 
 WITHOUT = {
-    "bulletins around the target, and the previous run": ["model.without=[context]"],
+    "NWP values around the target, and the previous run": ["model.without=[context]"],
     "verified bias and ratios": ["model.without=[verified]", "model.first_guess=raw"],
     "the ratio-scaled first guess": ["model.first_guess=raw"],
     "the newest observations": ["model.without=[observed]"],
     "training on every hour to +72 h": ["horizon.train=scored"],
-    "two of the three networks": ["model.members=1"],
+    "all networks but one": ["model.members=1"],
     "weight averaging": ["model.weight_averaging=0"],
-    "input dropout": ["model.input_dropout=0"],
+    "input dropout": ["model.input_dropout=0", "model.slow_dropout=0"],
 }
 SEEDS = ("seed=s11", "seed=s23")
 

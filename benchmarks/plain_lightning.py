@@ -40,7 +40,7 @@ class Plain(lightning.LightningModule):
 
     def training_step(self, batch):
         x, windows, y = batch
-        return quantile_losses(self.network(x, windows, torch.arange(len(x))), y).mean()
+        return quantile_losses(self.network(x, windows, torch.arange(len(x))), y, torch.zeros_like(y)).mean()
 
     def on_train_batch_end(self, *_):
         if self.global_step % CHECK_EVERY == 0:

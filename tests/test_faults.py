@@ -55,7 +55,7 @@ def test_a_killed_selection_leaves_a_whole_champion(project, module, function):
 def test_only_the_version_that_opened_the_test_can_finish_it_unlabelled(project):
     for model in ("raw", "ridge"):
         project.run("study", *LIGHT, *dates(), f"model={model}", "evaluate=false")
-    killed_at(project, "windexp.study.evaluate", "score", "evaluate", *SITE, "version=1")
+    killed_at(project, "windexp.study.evaluate", "store_result", "evaluate", *SITE, "version=1")
     assert "This test period has been seen" in project.refused("evaluate", *SITE, "version=2")
     project.run("evaluate", *SITE, "version=2", "reuse_reason=impatience")
     project.run("evaluate", *SITE, "version=1")

@@ -130,11 +130,8 @@ def show_result(result: Result, files: Sequence[Path], arguments: Arguments, has
     elif metrics.period == "validation":
         return
     elif result.is_champion:
-        replay = (
-            []
-            if has_live_data
-            else [f"issue_time={pd.Timestamp(metrics.start) + pd.Timedelta(days=1):%Y-%m-%dT%H:%MZ}"]
-        )
+        issued = result.predictions.issue_time.drop_duplicates().sort_values()
+        replay = [] if has_live_data else [f"issue_time={issued.iloc[len(issued) // 2]:%Y-%m-%dT%H:%MZ}"]
         say(f"Next: {arguments.next_command('forecast', *replay)}")
     elif over_champion and over_champion.gain < 0:
         say("The champion did better, so leave it in place.")

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 SPREAD_TREES = 40
 MIN_SPREAD = 0.02
 RECORD_EVERY = 10
+THREADED_ROWS = 5000  # for fewer, waking the other cores costs more than it saves
 
 
 class TreesPart(BaseModel):
@@ -115,7 +116,10 @@ class LightGBM(LightGBMSettings, Corrector[TreesPart]):
 
     def apply(self, part: TreesPart, design: Design) -> np.ndarray:
         x = design.matrix(part.columns)
-        centre, spread = (np.column_stack([booster.predict(x) for booster in group]) for group in part.boosters)
+        threads = 1 if len(x) < THREADED_ROWS else 0
+        centre, spread = (
+            np.column_stack([booster.predict(x, num_threads=threads) for booster in group]) for group in part.boosters
+        )
         return around(design, centre, np.maximum(spread, MIN_SPREAD), part.shapes)
 
     def _params(self) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from windexp.tracking.registry import Version
-from windexp.tracking.runs import Runs, StoredRun
+from windexp.tracking.runs import FORECAST_LOG, Runs, StoredRun
 from windexp.tracking.store import Store
 
 FILE, EVENTS = "forecast.parquet", "events.parquet"
@@ -18,7 +18,7 @@ class ForecastLog:
 
     def __init__(self, store: Store, site: str) -> None:
         self.runs = Runs(store, site, "main")
-        self.runs.experiment += " forecasts"
+        self.runs.experiment += FORECAST_LOG
 
     def add(
         self, table: pd.DataFrame, version: Version, live: bool, missing: list[str], events: pd.DataFrame | None = None
