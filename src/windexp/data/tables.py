@@ -312,9 +312,9 @@ def _key_column(name: str, column: pd.Series) -> pd.Series:
     return in_utc.dt.as_unit("us")
 
 
-def _impossible(column: pd.Series) -> pd.Series:
-    low, high = POSSIBLE.get(column.name, (-1e30, 1e30))
-    return (column.astype(float) < low) | (column.astype(float) > high)
+def _impossible(column: pd.Series) -> np.ndarray:
+    (low, high), values = POSSIBLE.get(column.name, (-1e30, 1e30)), column.to_numpy(float, na_value=np.nan)
+    return (values < low) | (values > high)
 
 
 def _masked(name: str, table: pd.DataFrame) -> Iterator[Omission]:

@@ -95,6 +95,8 @@ class Reading:
         kind, is_power = quantity(ours), self._reads_as_power(ours)
         if not is_power and kind in (None, "wind_direction", "lead_hours"):
             return None
+        if pd.api.types.is_numeric_dtype(self.cells[self.chosen[ours]]):
+            return None
         first = self.cells[self.chosen[ours]].dropna().head(50).astype("str")
         units = first.str.extract(r"^-?\d[\d.,]*\s*(\D*)$")[0].dropna().unique()
         if len(units) != 1:
@@ -174,7 +176,8 @@ class Reading:
                 cells = parse_numbers(cells, omissions)
             else:
                 return cells
-        cells = cells.mask(cells.isin(pd.to_numeric(pd.Series(marks, dtype=object), errors="coerce")))
+        if marks:
+            cells = cells.mask(cells.isin(pd.to_numeric(pd.Series(marks, dtype=object), errors="coerce")))
         if ours in self.layout.flags:
             flags = stamps.as_text(self.cells[self._label(self.layout.flags[ours], f"the flags of {ours}")])
             cells = cells.mask(flags.isin(self.layout.bad_flags))
