@@ -22,7 +22,9 @@ URL = "https://mesonet.agron.iastate.edu/cgi-bin/request/asos.py"
 DATA = ["sknt", "drct", "gust", "tmpf", "relh", "alti"]
 POSITION = {"lat": "latitude", "lon": "longitude", "elevation": "elevation"}
 REQUIRED = ("station", "valid", "sknt")
-ROUTINE = 3
+# Routine reports and specials: some stations' reports are labelled routine only by a nightly job.
+REPORT_TYPES = ["3", "4"]
+MARK = "asos/routine-and-specials"
 FINAL_AFTER = pd.Timedelta(days=2)
 PIECE_DAYS = 366
 
@@ -93,13 +95,13 @@ class Airport(Fetched):
         client, today = Client("IEM", self.http, [(1, 1)]), pd.Timestamp.now("UTC").normalize()
         start, half_hour = pd.Timestamp(self.start, tz="UTC"), pd.Timedelta(minutes=30)
         common = {"station": self.listed_as, "data": DATA, "tz": "UTC", "format": "onlycomma", "missing": "M"}
-        common |= {"latlon": "yes", "elev": "yes", "report_type": str(ROUTINE)}
+        common |= {"latlon": "yes", "elev": "yes", "report_type": REPORT_TYPES}
         stored = archive.table("observations")
         has_wind = pd.Series() if stored is None else stored.set_index("time").wind_speed.notna()
-        for since, until in archive.pending("asos", start, today + pd.Timedelta(days=2), PIECE_DAYS, has_wind):
+        for since, until in archive.pending(MARK, start, today + pd.Timedelta(days=2), PIECE_DAYS, has_wind):
             progress(f"Fetching {self.station} from {since:%Y-%m-%d}")
             # Pieces meet at half past, so that all reports of one hour fall in the same piece.
             times = {"sts": f"{since - half_hour:%Y-%m-%dT%H:%MZ}", "ets": f"{until - half_hour:%Y-%m-%dT%H:%MZ}"}
             self._merge(archive, client.get(self.url, lambda response: parse_reports(response.text), common | times))
             if archive.table("observations") is not None:
-                archive.set_final("asos", start, min(until, today - FINAL_AFTER))
+                archive.set_final(MARK, start, min(until, today - FINAL_AFTER))
