@@ -19,6 +19,9 @@ from windexp.errors import WindexpError
 from windexp.progress import progress
 
 CATALOGUE = "https://www.data.gouv.fr/api/1/datasets/donnees-climatologiques-de-base-horaires/"
+COMPLEMENTARY = "-stations-complementaires"  # ends the name of the data set with the stations of type 5
+DATA_SET_MARK = "meteofrance-data-set"
+OVERSEAS = ("97", "98")
 VARIABLES = {
     "FF": "wind_speed",
     "DD": "wind_direction",
@@ -31,6 +34,8 @@ VARIABLES = {
 POSITION = {"LAT": "latitude", "LON": "longitude", "ALTI": "elevation"}
 NEEDED = {"NUM_POSTE", "NOM_USUEL", "AAAAMMJJHH", *POSITION, *VARIABLES, *(f"Q{name}" for name in VARIABLES)}
 DOUBTFUL = 2
+
+Period = tuple[int, str, str]  # a file's last year, title and address
 
 
 def parse_export(content: bytes) -> pd.DataFrame:
@@ -67,7 +72,7 @@ class MeteoFrance(Fetched):
 
     @property
     def department(self) -> str:
-        return self.station[: 3 if self.station >= "97" else 2]
+        return self.station[: 3 if self.station.startswith(OVERSEAS) else 2]
 
     def fetch_observations(self, archive: Archive) -> None:
         if self.files:
@@ -103,20 +108,40 @@ class MeteoFrance(Fetched):
         return True
 
     def _download(self, archive: Archive) -> list[pd.DataFrame]:
-        client, exports = Client("Météo-France", self.http), []
-        progress("Reading Météo-France's catalogue")
-        resources = client.get(
-            self.url, lambda response: [(r["title"], r["url"]) for r in response.json()["resources"]]
-        )
-        title = re.compile(rf"HOR_departement_0*{int(self.department)}_periode_(?:\d{{4}}|avant)-(\d{{4}})")
-        periods = sorted((int(found[1]), name, url) for name, url in resources if (found := title.match(name)))
-        if not (periods := [period for period in periods if period[0] >= self.start.year]):
+        """An identifier does not tell which data set has the station, so the one where it was found is remembered."""
+        client, exports, is_listed = Client("Météo-France", self.http), [], False
+        is_found = archive.table("observations") is not None
+        for data_set in [archive.mark(DATA_SET_MARK) or ""] if is_found else ["", COMPLEMENTARY]:
+            periods = self._periods(client, data_set)
+            is_listed |= bool(periods)
+            archive.set_mark(DATA_SET_MARK, data_set)
+            exports += self._download_periods(archive, client, data_set, periods)
+            if archive.table("observations") is not None:
+                break
+        if not is_listed:
             raise WindexpError(
                 f"Météo-France lists no hourly file for the department {self.department}. Check site.station."
             )
+        return exports
+
+    def _periods(self, client: Client, data_set: str) -> list[Period]:
+        progress("Reading Météo-France's catalogue")
+        resources = client.get(
+            f"{self.url.rstrip('/')}{data_set}/" if data_set else self.url,
+            lambda response: [(r["title"], r["url"]) for r in response.json()["resources"]],
+        )
+        title = re.compile(rf"departement_0*{int(self.department)}_periode_(?:\d{{4}}|avant)-(\d{{4}})")
+        periods = sorted((int(found[1]), name, url) for name, url in resources if (found := title.search(name)))
+        return [period for period in periods if period[0] >= self.start.year]
+
+    def _download_periods(
+        self, archive: Archive, client: Client, data_set: str, periods: list[Period]
+    ) -> list[pd.DataFrame]:
+        exports = []
         for last_year, name, url in periods:
             # Older files are revised too, if less often. An unchanged one is not sent again.
-            known = archive.mark(f"meteofrance/{name}") or {}
+            mark = f"meteofrance/{name}{data_set}"
+            known = archive.mark(mark) or {}
             progress(f"Fetching {name}")
 
             def parse(
@@ -137,7 +162,7 @@ class MeteoFrance(Fetched):
                     or archive.table("observations") is not None
                     or last_year < periods[-1][0]
                 ):
-                    archive.set_mark(f"meteofrance/{name}", seen)
+                    archive.set_mark(mark, seen)
         return exports
 
 
