@@ -13,7 +13,6 @@ from windexp.data.omissions import Omission
 from windexp.data.providers.archive import Archive
 from windexp.data.providers.http import RetryPolicy
 from windexp.data.providers.open_meteo import CREDIT, OpenMeteo
-from windexp.data.publication import marked_as_previous_runs
 from windexp.data.readers.layout import Layout
 from windexp.data.readers.table_files import read_table
 from windexp.data.source import Source
@@ -104,8 +103,7 @@ class Fetched(Source):
             raise WindexpError(
                 f"{self.folder} holds no {lacking}. Run `windexp fetch`, and check the station and its models."
             )
-        forecasts = marked_as_previous_runs(forecasts[forecasts.model.isin(self.open_meteo.models)])
-        return Tables.checked(observations, forecasts, archive.table("stations"), omissions)
+        return Tables.checked(observations, self.open_meteo.chosen(forecasts), archive.table("stations"), omissions)
 
 
 class Mast(Fetched):

@@ -11,8 +11,9 @@ from windexp.data.files import Files
 from windexp.data.omissions import Omission
 from windexp.data.places import POSITION, positions
 from windexp.data.providers.archive import Archive
-from windexp.data.providers.open_meteo import ARCHIVE_START, CREDIT, OpenMeteo
-from windexp.data.publication import marked_as_previous_runs
+from windexp.data.providers.http import DailyLimit
+from windexp.data.providers.open_meteo import CREDIT, OpenMeteo
+from windexp.data.providers.previous_runs import ARCHIVE_START
 from windexp.data.tables import DEFAULT_SENSOR_HEIGHT
 from windexp.errors import WindexpError
 
@@ -57,6 +58,8 @@ class Network(Files):
                 try:
                     self.open_meteo.fetch(archive, station, self.start, delay_hours, client)
                     archive.set_mark("complete", repr(self.open_meteo.asked()))
+                except DailyLimit:
+                    raise
                 except WindexpError as error:
                     faults.append(f"{station.station}: {error}")
                     if len(faults) == MAX_FAILING_STATIONS:
@@ -68,5 +71,4 @@ class Network(Files):
         tables = [table for _, archive in self._archives() if (table := archive.table("forecasts")) is not None]
         if not tables:
             raise WindexpError(f"{self.folder} holds no fetched forecasts. Run `windexp fetch`.")
-        forecasts = pd.concat(tables, ignore_index=True)
-        return marked_as_previous_runs(forecasts[forecasts.model.isin(self.open_meteo.models)])
+        return self.open_meteo.chosen(pd.concat(tables, ignore_index=True))

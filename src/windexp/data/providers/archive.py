@@ -83,8 +83,7 @@ class Archive:
         `values` has the number of stored values at each time. Providers lose data and restore it, so a day with fewer
         values than usual is never final.
         """
-        done = self.mark(key)
-        final_until = max(start, pd.Timestamp(done[1])) if done and pd.Timestamp(done[0]) <= start else start
+        final_until = self.final_until(key, start)
         final_days = pd.date_range(start, final_until, freq="D", inclusive="left") if final_until > start else []
         by_day = values.groupby(values.index.floor("D")).sum() if len(values) else pd.Series(dtype=float)
         counts = by_day.reindex(final_days, fill_value=0)
@@ -98,10 +97,12 @@ class Archive:
         self.set_mark(f"{key}/gaps", {"days": count, "times": times + 1, "on": today})
         return times < PROMPT_RETRIES or asked["on"] != today
 
-    def set_final(self, key: str, start: pd.Timestamp, until: pd.Timestamp) -> None:
+    def final_until(self, key: str, start: pd.Timestamp) -> pd.Timestamp:
         done = self.mark(key)
-        earlier = pd.Timestamp(done[1]) if done and pd.Timestamp(done[0]) <= start else start
-        self.set_mark(key, [start.isoformat(), max(start, until, earlier).isoformat()])
+        return max(start, pd.Timestamp(done[1])) if done and pd.Timestamp(done[0]) <= start else start
+
+    def set_final(self, key: str, start: pd.Timestamp, until: pd.Timestamp) -> None:
+        self.set_mark(key, [start.isoformat(), max(until, self.final_until(key, start)).isoformat()])
 
 
 def _pieces(wanted: pd.DatetimeIndex, days: int) -> list[Piece]:

@@ -33,6 +33,10 @@ class Refused(WindexpError):
         self.status = status
 
 
+class DailyLimit(WindexpError):
+    """No further request is of use today."""
+
+
 class Client:
     """Messages name the provider and its host, never an address, which may hold a key."""
 
@@ -95,7 +99,7 @@ class Client:
         """Open-Meteo's counters reset on the clock's minute, hour and day."""
         reason = self._reason(response).lower()
         if "daily" in reason or "day limit" in reason:
-            raise WindexpError(
+            raise DailyLimit(
                 f"{self.provider}'s daily limit is reached. Repeat the command tomorrow: it goes on from what "
                 "has been downloaded."
             )

@@ -45,8 +45,8 @@ def is_export(text: str) -> bool:
     return "utc_offset_seconds" in start or bool(re.search(r"previous[_ ]day", start))
 
 
-def from_json(answer: Any, model: str, height: float | None) -> pd.DataFrame:
-    """Raises KeyError, TypeError or ValueError if the answer is not of this form."""
+def hourly_columns(answer: Any) -> tuple[pd.DataFrame, pd.Series]:
+    """Columns labelled `name(unit)`, and their times. Raises KeyError, TypeError or ValueError for another form."""
     units = answer["hourly_units"]
     wide = pd.DataFrame(answer["hourly"])
     time = wide.pop("time")
@@ -54,8 +54,16 @@ def from_json(answer: Any, model: str, height: float | None) -> pd.DataFrame:
         valid = pd.to_datetime(time, unit="s", utc=True)
     else:
         valid = pd.to_datetime(time, format="ISO8601", utc=True) - pd.Timedelta(seconds=answer["utc_offset_seconds"])
-    wide = wide.astype(float).rename(columns=lambda name: f"{name}({units[name]})")
-    return _to_table(wide, valid, model, height, Layout())
+    return wide.astype(float).rename(columns=lambda name: f"{name}({units[name]})"), valid
+
+
+def from_json(answer: Any, model: str, height: float | None) -> pd.DataFrame:
+    return _to_table(*hourly_columns(answer), model, height, Layout())
+
+
+def _without_undefined(wide: pd.DataFrame) -> pd.DataFrame:
+    """A variable that the model lacks, such as a wind level, is exported as an empty column with this unit."""
+    return wide[[label for label in wide if not (label.endswith("(undefined)") and wide[label].isna().all())]]
 
 
 def read_export(
@@ -68,7 +76,8 @@ def read_export(
             if isinstance(answer, list):
                 _check_one_location(len(answer))
                 answer = answer[0]
-            table = from_json(answer, model, height)
+            wide, valid = hourly_columns(answer)
+            table = _to_table(_without_undefined(wide), valid, model, height, Layout())
         except (KeyError, TypeError, ValueError, IndexError):
             raise WindexpError("not an Open-Meteo answer with hourly values. Export it again.") from None
     else:
@@ -117,7 +126,7 @@ def _from_csv(
         name: parse_numbers(wide[name][time.index], omissions) for name in wide if COLUMN.fullmatch(split_unit(name)[0])
     }
     valid = parse_times(time, layout.date_order, zone, omissions=omissions)
-    return _to_table(pd.DataFrame(values), valid, model, height, layout)
+    return _to_table(_without_undefined(pd.DataFrame(values)), valid, model, height, layout)
 
 
 def _to_table(wide: pd.DataFrame, valid: pd.Series, model: str, height: float | None, layout: Layout) -> pd.DataFrame:
@@ -128,7 +137,7 @@ def _to_table(wide: pd.DataFrame, valid: pd.Series, model: str, height: float | 
     parts: dict[tuple[str, int], dict[str, pd.Series]] = {}
     # Empty columns count in choosing the wind level: a gap in it must not be filled from another height.
     for label, own_model, day, variable in (column for column in columns if wide[column[0]].notna().any()):
-        name = _our_names([v for _, m, _, v in columns if m == own_model], height).get(variable, variable)
+        name = our_names([v for _, m, _, v in columns if m == own_model], height).get(variable, variable)
         parts.setdefault((own_model, day), {})[name] = to_standard_unit(
             wide[label].rename(name), split_unit(label)[1], layout.unit_of(name)
         )
@@ -142,7 +151,7 @@ def _to_table(wide: pd.DataFrame, valid: pd.Series, model: str, height: float | 
     )
 
 
-def _our_names(variables: list[str], height: float | None) -> dict[str, str]:
+def our_names(variables: list[str], height: float | None) -> dict[str, str]:
     """The wind level nearest to the sensor is the raw forecast. Other levels stay predictors under their own names."""
     levels = [int(found[1]) for name in variables if (found := re.fullmatch(r"wind_speed_(\d+)m", name))]
     level = nearest_level(levels or [10], height)
