@@ -246,11 +246,18 @@ def show_explanation(explanation: Explanation, files: Sequence[Path]) -> None:
 
 def show_fetched(tables: Tables, source: Source) -> None:
     observed = tables.observations.dropna(subset=main_target(tables.observations).name)
-    spans = [("observations", observed.time), *tables.forecasts.groupby("model").valid_time]
-    rows = [
-        (name, f"{len(times):,}", f"{times.min():%Y-%m-%d}", f"{times.max():%Y-%m-%d %H:%M}") for name, times in spans
-    ]
-    show_table(f"The tables in {getattr(source, 'folder', 'the source')}", ["source", "rows", "from", "to (UTC)"], rows)
+    forecasts = tables.forecasts.dropna(subset="wind_speed").rename(columns={"valid_time": "time"})
+    asked = source.open_meteo.names if hasattr(source, "open_meteo") else sorted(forecasts.model.unique())
+    # One span for all, so that a model that starts late or misses stations shows it.
+    first, last = forecasts.time.min().floor("D"), min(forecasts.time.max(), source.now()).floor("D")
+    station_days = len(tables.stations) * max((last - first).days + 1, 1)
+    rows = []
+    for name, table in [("observations", observed), *((model, forecasts[forecasts.model == model]) for model in asked)]:
+        days = table[["station"]].assign(day=table.time.dt.floor("D")).drop_duplicates().day
+        span = (f"{table.time.min():%Y-%m-%d}", f"{table.time.max():%Y-%m-%d %H:%M}") if len(table) else ("-", "-")
+        rows.append((name, f"{len(table):,}", *span, f"{days.between(first, last).sum() / station_days:.0%}"))
+    header = ["source", "rows", "from", "to (UTC)", "days covered"]
+    show_table(f"The tables in {getattr(source, 'folder', 'the source')}", header, rows)
     say(" ".join(source.credits))
 
 
