@@ -11,7 +11,7 @@ from windexp.cli.arguments import Arguments
 from windexp.cli.terminal import say, show_table
 from windexp.data.source import Source
 from windexp.data.tables import Tables
-from windexp.data.targets import CAPACITY, GUST, POWER, main_target, unit_factor
+from windexp.data.targets import CAPACITY, GUST, POWER, WIND_SPEED, main_target, unit_factor
 from windexp.models.methods import BLEND, CHAMPION, REFERENCES, SELECTED
 from windexp.operation.downscale import Downscaled
 from windexp.operation.explain import Explanation
@@ -125,7 +125,7 @@ def show_result(result: Result, files: Sequence[Path], arguments: Arguments, has
     if metrics.period == "validation":
         say(f"Next, when you have done exploring: {arguments.next_command('evaluate')}")
     over_champion = metrics.overall_gains().get(CHAMPION)
-    if metrics.held_out_stations:
+    if metrics.held_out_stations and metrics.units == WIND_SPEED.unit:
         say(f"For places without a station: {arguments.next_command('downscale', version, 'downscale.points=FILE')}")
     elif metrics.period == "validation":
         return

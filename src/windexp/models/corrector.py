@@ -119,6 +119,11 @@ class Corrector(CorrectorSettings, Forecaster, Generic[Part]):
 
         return error
 
+    def _validating(self, trained: Rows, rows: Rows) -> np.ndarray:
+        """The rows for one part. One whose horizon has none, as the 25th hour of a day, takes the nearest."""
+        distance = np.abs(rows.horizon - trained.horizon[0]) * (self.strategy == "direct")
+        return distance == distance.min()
+
     def _check_without(self, inputs: Inputs) -> None:
         """A whole group may be absent from a site. A name within one that matches nothing is mistyped."""
         for start in self.without:
