@@ -94,7 +94,7 @@ class Corrector(CorrectorSettings, Forecaster, Generic[Part]):
         for name, mask in self._parts(rows).items():
             examples, held_out = self._examples(train.subset(mask)), None
             if validation is not None:
-                samples = validation.subset(self._parts(validation.inputs.rows)[name])
+                samples = validation.subset(self._validating(rows[mask], validation.inputs.rows))
                 held_out = self._examples(samples)
                 training.error_of = self._error_in_users_unit(samples, held_out)
             # A refit reads what was validated, although its longer record may offer more.
