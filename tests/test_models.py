@@ -188,3 +188,15 @@ def test_the_horizon_as_a_feature_serves_horizons_that_it_never_saw(dataset):
 def test_a_strategy_that_cannot_work_is_refused(overrides, message):
     with pytest.raises(WindexpError, match=message):
         small_job(*overrides.split()).build()
+
+
+@pytest.mark.parametrize("model", ["ridge", "lightgbm", "mlp"])
+def test_a_learned_model_beats_persistence_in_the_first_hours(dataset, model):
+    samples, errors = dataset.samples("test", [1, 3, 6]), {}
+    for name in (model, "persistence"):
+        job = small_job(f"model={name}", "horizon.hours=[1,3,6,24,48,72]")
+        median = refit_job(dataset, job, fit_job(dataset, job)).predict(samples.inputs)["wind_speed"][:, MEDIAN]
+        errors[name] = (
+            pd.Series(median - samples.targets["wind_speed"]).abs().groupby(samples.inputs.rows.horizon).mean()
+        )
+    assert (errors[model] < errors["persistence"]).all()

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -120,6 +122,36 @@ def test_adaptive_bands_recover_when_the_errors_grow(predictor, tables):
 
     assert covered(fixed) < 0.65
     assert 0.74 < covered(predictor) < 0.84
+
+
+def test_bands_keep_widening_beyond_the_winds_of_training(predictor, tables):
+    widths = []
+    for added in (12, 24, 36):
+        rows, is_storm = tables.forecasts, tables.forecasts.valid_time.between(LATE, LATE + pd.Timedelta(days=2))
+        stormy = replace(tables, forecasts=rows.assign(wind_speed=rows.wind_speed + added * is_storm))
+        accepting = predictor.with_rulings({"accept": ["2024-10-20/.."]})
+        (row,) = forecast(accepting, stormy, [LATE], [12]).itertuples()
+        widths.append(row.wind_speed_q90 - row.wind_speed_q10)
+    assert widths[2] > 1.2 * widths[1] > 1.4 * widths[0]
+
+
+def test_the_refit_learns_up_to_the_test_and_none_of_its_own_errors_move_the_bands(predictor, dataset, tables):
+    start = SPLIT.hours("test")[0]
+    assert start - 24 < dataset.samples("refit", [12]).inputs.rows.valid.max() < start
+    fixed = predictor.model_copy(update={"calibration": CalibrationSettings(adaptive=False)})
+    assert_same(*(forecast(one, tables, [utc("2024-06-01")]) for one in (predictor, fixed)))
+
+
+@pytest.mark.parametrize(("noise", "winner"), [(0.4, "blend"), (3.0, "ridge")])
+def test_the_blend_wins_unless_it_is_clearly_beaten(ranking, dataset, noise, winner):
+    ridge, trees = (ranking.methods[name][24].members[0] for name in ("ridge", "lightgbm"))
+    (job, fit), table = trees.fits[0], ridge.validation.copy()
+    offset = np.random.default_rng(0).normal(0, noise, len(table) // 100 + 1).repeat(100)[: len(table)]
+    table["wind_speed"] += offset
+    candidates = group_seeds([*ridge.fits, (job, replace(fit, validation=table))])
+    result = rank(candidates, observed_table(dataset.samples("validation", [24])), SelectionSettings())
+    assert result.entries[24][0].family == "ridge"
+    assert result.methods["selected"][24].family == winner
 
 
 def test_seeds_are_scored_as_their_ensemble_on_shared_targets(ranking):

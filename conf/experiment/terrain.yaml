@@ -9,7 +9,8 @@ evaluate: false
 horizon:
   train: scored
 sweep:
-  - model=lightgbm,mlp,terrain,terrain_pretrained,no_terrain
+  - model=lightgbm,terrain,terrain_pretrained,no_terrain
+  - model=mlp model.members=3
 questions:
   - text: Does the terrain help?
     methods: [lightgbm, terrain]

@@ -16,13 +16,13 @@ CLASS_EDGES = np.array([0.04, 0.12, 0.25, 0.42, 0.58, 0.75, 0.88, 0.96])
 PRIOR_ERRORS = 10 / (LEVELS * (1 - LEVELS))
 
 
-def quantiles_of(errors: np.ndarray) -> np.ndarray:
+def quantiles_of(errors: np.ndarray, levels: np.ndarray = LEVELS) -> np.ndarray:
     """Of errors [row], or of a column of errors for each level."""
     if errors.ndim == 1:
-        return np.quantile(errors, LEVELS)
+        return np.quantile(errors, levels)
     ranks, ordered = np.arange(len(errors)), np.sort(errors, axis=0)
     return np.array(
-        [np.interp(level * ranks[-1], ranks, column) for column, level in zip(ordered.T, LEVELS, strict=True)]
+        [np.interp(level * ranks[-1], ranks, column) for column, level in zip(ordered.T, levels, strict=True)]
     )
 
 

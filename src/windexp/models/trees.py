@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from pydantic import BaseModel
 
+from windexp.data.wind import COMPONENTS
 from windexp.models.base import Training
 from windexp.models.corrector import Corrector
 from windexp.models.design import Design, Examples
@@ -77,7 +78,7 @@ class LightGBM(LightGBMSettings, Corrector[TreesPart]):
             errors = y[known] - fitted
             params = self._params() | {"objective": "l2", "learning_rate": 0.1, "num_leaves": 8}
             spread = lightgbm.Booster(params, data.set_label(np.abs(errors)))
-            error_sizes = _grown(spread, SPREAD_TREES)
+            error_sizes = _grown(spread, 1 if target in COMPONENTS else SPREAD_TREES)  # components have no bands
             spreads.append(spread.model_to_string())
             strength = train.design.strength(np.zeros_like(train.residuals))[known, output] + fitted
             relative = errors / np.maximum(error_sizes, MIN_SPREAD)

@@ -99,16 +99,19 @@ def adapted_shifts(fixed: np.ndarray, errors: RecentErrors, until: np.ndarray, w
     changes = np.unique(errors.expiry[errors.expiry <= until.max()])
     stage = np.searchsorted(changes, until, side="right")
     shifts = np.empty((len(until), len(LEVELS)))
+    # The next error exceeds the largest of n earlier ones once in n + 1 times, so their quantiles lie further out.
+    most = window / errors.hours_each
+    levels = np.clip((LEVELS * (most + 1) - 1) / (most - 1), 0, 1)
     for number in np.unique(stage):
         ends = until[stage == number]
         trusted = errors.expiry > ends.min()
-        recent, count = _rolling_quantiles(errors.hours[trusted], errors.missed[trusted], ends, window)
+        recent, count = _rolling_quantiles(errors.hours[trusted], errors.missed[trusted], ends, window, levels)
         shifts[stage == number] = shrunk(recent, errors.hours_each * count[:, None], fixed)
     return shifts
 
 
 def _rolling_quantiles(
-    hours: np.ndarray, missed: np.ndarray, until: np.ndarray, window: int
+    hours: np.ndarray, missed: np.ndarray, until: np.ndarray, window: int, levels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each level's own quantile of its misses [until, level], and how many misses it is of."""
     first = until.min() - window + 1
@@ -117,9 +120,9 @@ def _rolling_quantiles(
     series[hours[within] - first] = missed[within]
     if len(series) == window:  # one issue time, for which there is nothing to roll
         known = series[~np.isnan(series[:, MEDIAN])]
-        return np.tile(quantiles_of(known) if len(known) else series[0], (len(until), 1)), np.full(
+        return np.tile(quantiles_of(known, levels) if len(known) else series[0], (len(until), 1)), np.full(
             len(until), len(known)
         )
     windows = [pd.Series(column).rolling(window, min_periods=0) for column in series.T]
-    quantiles = np.column_stack([recent.quantile(level) for recent, level in zip(windows, LEVELS, strict=True)])
+    quantiles = np.column_stack([recent.quantile(level) for recent, level in zip(windows, levels, strict=True)])
     return quantiles[until - first], windows[0].count().to_numpy()[until - first]
