@@ -4,6 +4,7 @@ import argparse
 import os
 import re
 import shlex
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -116,6 +117,16 @@ def _parser() -> argparse.ArgumentParser:
     def refuse(message: str) -> NoReturn:
         raise WindexpError(f"{message}. Settings are written as key=value: see --help.")
 
-    parser = get_args_parser()
+    parser = _hydras_parser()
     parser.error = refuse  # type: ignore[method-assign]
     return parser
+
+
+def _hydras_parser() -> argparse.ArgumentParser:
+    if sys.version_info < (3, 14):
+        return get_args_parser()
+    from unittest import mock
+
+    # From Python 3.14 argparse insists that help is a string, and Hydra's for --shell-completion is not.
+    with mock.patch.object(argparse.ArgumentParser, "_check_help", create=True):
+        return get_args_parser()
