@@ -16,6 +16,7 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 from windexp.errors import WindexpError
 from windexp.models.base import Training
 from windexp.models.neural.batches import Batches
+from windexp.models.neural.devices import device_arguments
 from windexp.models.quantiles import LEVELS
 from windexp.models.settings import MlpSettings
 
@@ -135,8 +136,6 @@ def fit_network(
     settings = schedule.settings
     for logger in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(logger).setLevel(logging.ERROR)
-    if settings.accelerator == "gpu" and not (torch.cuda.is_available() or torch.backends.mps.is_available()):
-        raise WindexpError("This machine has no GPU that torch can use. Set model.accelerator=auto.")
     module = QuantileRegression(network, schedule)
     best = BestEpoch(module, name, training)
     stopping = EarlyStopping(MONITORED, patience=settings.patience, strict=False, check_on_train_epoch_end=True)
@@ -145,12 +144,10 @@ def fit_network(
     held_out = validation and Epoch(len(validation.in_order()), lambda: map(validation.example, validation.in_order()))
     with warnings.catch_warnings(action="ignore"):
         trainer = lightning.Trainer(
-            accelerator=settings.accelerator,
-            devices=1,
+            **device_arguments(settings.accelerator),
             max_epochs=settings.max_epochs if validation else training.iterations[name],
             limit_val_batches=None if validation else 0,
             num_sanity_val_steps=0,
-            deterministic="warn" if torch.cuda.is_available() else None,
             callbacks=[moving_average(settings.weight_averaging), best, stopping],
             barebones=True,
         )
