@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from windexp.models.base import Training
 from windexp.models.corrector import Corrector
 from windexp.models.design import Design, Examples
+from windexp.models.openmp import load_lightgbm
 from windexp.models.settings import LightGBMSettings, Strategy
 from windexp.models.shapes import Shapes, around
 
@@ -28,6 +29,7 @@ class TreesPart(BaseModel):
 
     @cached_property
     def boosters(self) -> list[list["lightgbm.Booster"]]:
+        load_lightgbm()
         import lightgbm
 
         return [[lightgbm.Booster(model_str=text) for text in texts] for texts in (self.centres, self.spreads)]
@@ -55,6 +57,7 @@ class LightGBM(LightGBMSettings, Corrector[TreesPart]):
     strategies: ClassVar[tuple[Strategy, ...]] = ("direct", "recursive", "as_feature")
 
     def learn(self, name: str, train: Examples, validation: Examples | None, training: Training) -> TreesPart:
+        load_lightgbm()
         import lightgbm
 
         columns = train.design.informative()
