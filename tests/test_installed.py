@@ -42,3 +42,5 @@ def test_it_runs_the_study_with_a_users_config_folder(tmp_path, origin):
     assert str(target) in run(sys.executable, "-c", "from windexp.api.composing import CONF; print(CONF)", **options)
     run(target / "bin/windexp", "study", "--config-dir", "conf", "site=mine", "model.max_trees=20", **options)
     assert "windexp-mine version 1" in (work / "outputs/mine/report.html").read_text()
+    if origin == "wheel":
+        run(target / "bin/windexp", "inspect", "site=champaign", **options)
