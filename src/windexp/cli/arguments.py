@@ -6,6 +6,7 @@ import re
 import shlex
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
@@ -107,7 +108,8 @@ class Arguments:
             elif flags.shell_completion:
                 if "COMP_LINE" in os.environ:  # Hydra would take the command's name for an override
                     os.environ["COMP_LINE"] = re.sub(r"^(\S*windexp) +[a-z]+ ", r"\1 ", os.environ["COMP_LINE"])
-                self.hydra(command).shell_completion(name, overrides)
+                with _any_help():
+                    self.hydra(command).shell_completion(name, overrides)
             else:
                 return False
         return True
@@ -117,16 +119,16 @@ def _parser() -> argparse.ArgumentParser:
     def refuse(message: str) -> NoReturn:
         raise WindexpError(f"{message}. Settings are written as key=value: see --help.")
 
-    parser = _hydras_parser()
+    with _any_help():
+        parser = get_args_parser()
     parser.error = refuse  # type: ignore[method-assign]
     return parser
 
 
-def _hydras_parser() -> argparse.ArgumentParser:
+def _any_help() -> AbstractContextManager[object]:
+    """From Python 3.14 argparse insists that help is a string, and Hydra's for --shell-completion is not."""
     if sys.version_info < (3, 14):
-        return get_args_parser()
+        return nullcontext()
     from unittest import mock
 
-    # From Python 3.14 argparse insists that help is a string, and Hydra's for --shell-completion is not.
-    with mock.patch.object(argparse.ArgumentParser, "_check_help", create=True):
-        return get_args_parser()
+    return mock.patch.object(argparse.ArgumentParser, "_check_help", create=True)
