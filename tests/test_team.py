@@ -1,12 +1,10 @@
 """The compose file's server on PostgreSQL, used by processes that share no folder."""
 
-import os
 import shutil
-import subprocess
 
 import pytest
-from helpers import LIGHT, ROOT, SITE, Project, dates, finished, wait_until
-from servers import postgres, tracking_server
+from helpers import LIGHT, SITE, Project, dates, finished, wait_until
+from servers import compose_config, postgres, tracking_server
 
 pytestmark = pytest.mark.slow
 
@@ -15,7 +13,8 @@ PASSWORD = "p@ss/word"
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with postgres(PASSWORD) as port, tracking_server(tmp_path_factory.mktemp("server"), port, PASSWORD) as server:
+    folder = tmp_path_factory.mktemp("server")
+    with postgres(PASSWORD) as port, tracking_server(folder, port, {"POSTGRES_PASSWORD": PASSWORD}) as server:
         yield server
 
 
@@ -30,16 +29,8 @@ def colleague(server, tmp_path_factory):
 
 
 def test_the_compose_file_is_valid_local_and_has_no_password_of_its_own():
-    program = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
-    if not shutil.which(program[0]) or subprocess.run([*program, "version"], capture_output=True).returncode:
-        pytest.skip("Docker Compose is not installed")
-
-    def config(**environment):
-        command = [*program, "--env-file", os.devnull, "config"]
-        return subprocess.run(command, cwd=ROOT, env=os.environ | environment, capture_output=True, text=True)
-
-    assert "host_ip: 127.0.0.1" in config(POSTGRES_PASSWORD="x").stdout
-    assert "choose a password" in config(POSTGRES_PASSWORD="").stderr
+    assert "host_ip: 127.0.0.1" in compose_config({"POSTGRES_PASSWORD": "x"}).stdout
+    assert "choose a password" in compose_config({"POSTGRES_PASSWORD": ""}).stderr
 
 
 def test_each_step_needs_only_the_server(colleague, tables):
