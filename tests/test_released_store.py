@@ -4,6 +4,7 @@ Its data is simulated. Version 1 is evaluated, and has a log of forecasts. Versi
 user's module. Never write the archive again with later code.
 """
 
+import json
 import shutil
 import sqlite3
 import sys
@@ -53,7 +54,12 @@ def test_its_evaluation_stands_and_its_test_refuses_a_second_look(released):
 def test_its_log_still_verifies(released):
     released.run("verify", *SITE)
     expected, record = released.output("verify.json", "expected"), released.output("verify.json")
-    assert {key: record[key] for key in expected} == expected
+    assert rounded({key: record[key] for key in expected}) == rounded(expected)
+
+
+def rounded(record):
+    """The last digits of a sum differ between versions of pandas."""
+    return json.loads(json.dumps(record), parse_float=lambda text: round(float(text), 10))
 
 
 def test_it_is_retrained_and_compared_with_its_champion(released):
