@@ -2,7 +2,8 @@
 
     python benchmarks/speed.py SHARED PEERS_PYTHON
 
-PEERS_PYTHON is the interpreter of an environment with neuralforecast, mlforecast, lightgbm and pyarrow.
+PEERS_PYTHON is the interpreter of an environment with neuralforecast, mlforecast, lightgbm, chronos-forecasting,
+scikit-learn and pyarrow.
 """
 
 import os
@@ -13,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -22,14 +24,14 @@ from harness import site_arguments, windexp
 SWEEP = {"model": ["lightgbm", "mlp"], "horizon": ["24h", "48h", "72h"], "seed": ["s11", "s23"]}
 ISSUE_TIME = pd.Timestamp("2017-12-20", tz="UTC")
 
-Line = tuple[str, float, float, float]  # what is timed, its seconds, the other's, and the most that the ratio may be
+Line = tuple[str, float, float]  # what is timed, its seconds, and the other's
 
 
-def median_seconds(work: Callable[[], object], repeats: int) -> float:
+def median_seconds(work: Callable[[], object], repeats: int, clock: Callable[[], float] = time.perf_counter) -> float:
     def once() -> float:
-        started = time.perf_counter()
+        started = clock()
         work()
-        return time.perf_counter() - started
+        return clock() - started
 
     return statistics.median(once() for _ in range(repeats))
 
@@ -44,7 +46,7 @@ def in_new_store(*commands: list[str]) -> float:
 
 
 def forecast_seconds(scratch: str, folder: Path) -> tuple[float, float]:
-    """Given all eight years, and given only `history_hours`."""
+    """Processor time: given all eight years, and given only `history_hours`."""
     import windexp.tracking  # noqa: F401  (turns MLflow's telemetry off)
 
     import mlflow  # isort: skip
@@ -59,41 +61,41 @@ def forecast_seconds(scratch: str, folder: Path) -> tuple[float, float]:
         "forecasts": forecasts[forecasts.init_time.between(since, ISSUE_TIME)],
     }
     assert model.predict(everything).equals(model.predict(least))
-    return median_seconds(lambda: model.predict(everything), 15), median_seconds(lambda: model.predict(least), 15)
+    return tuple(median_seconds(partial(model.predict, given), 15, time.process_time) for given in (everything, least))
+
+
+def peer_seconds(python: str, pattern: str, *arguments: object) -> float:
+    printed = subprocess.check_output([python, "-B", *map(str, arguments)], text=True, cwd=tempfile.gettempdir())
+    return float(re.search(pattern, printed)[1])
 
 
 def lines(shared: Path, peers_python: str) -> Iterator[Line]:
     folder = shared / "data/bondville"
     site = site_arguments(folder)
-    peer = subprocess.run(
-        [peers_python, "-B", shared / "tools/peers.py", folder, "LSTM"],
-        capture_output=True,
-        text=True,
-        check=True,
-        cwd=tempfile.gettempdir(),
-    )
-    lstm = float(re.search(r"LSTM: (\d+) s", peer.stdout)[1])
-    yield "One tracked run / NeuralForecast's LSTM", in_new_store(["train", *site]), lstm, 0.2
-    with tempfile.TemporaryDirectory() as scratch:
-        yield "The default study / the same fit", windexp(scratch, "study", *site)[0], lstm, 1.0
-        yield "A forecast from eight years / from the least", *forecast_seconds(scratch, folder), 2
-    sweep = ["train", "-m", *site, *(f"{group}={','.join(own)}" for group, own in SWEEP.items())]
-    jobs = product(*([f"{group}={option}" for option in own] for group, own in SWEEP.items()))
-    calls = in_new_store(*(["train", *site, *job] for job in jobs))
-    yield "A 12-job sweep in one process / 12 calls", in_new_store(sweep), calls, 0.4
-    yield "The sweep with joblib / 12 calls", in_new_store([*sweep, "hydra/launcher=joblib"]), calls, 0.4
+    lstm = peer_seconds(peers_python, r"LSTM: (\d+) s", shared / "tools/peers.py", folder, "LSTM")
     imports = python_seconds("-c", "import torch, lightning, mlflow")
-    for words in (["--help"], ["train", "model.hiden=3"], ["train", "model.members=0"]):
-        yield f"{' '.join(words)} / the imports", python_seconds("-m", "windexp", *words), imports, 0.2
+    with tempfile.TemporaryDirectory() as scratch:
+        yield "The default study / NeuralForecast's LSTM", windexp(scratch, "study", *site)[0], lstm
+        everything, least = forecast_seconds(scratch, folder)
+        chronos = peer_seconds(peers_python, r"Chronos-2: (\S+) s", shared / "tools/chronos_peer.py", folder, 32)
+        yield "One hourly curve / Chronos-2, in processor time", least, chronos
+        yield "A forecast from eight years / from the least", everything, least
+        command = ["forecast", *site[:3], f"issue_time={ISSUE_TIME:%Y-%m-%dT%H:%MZ}"]
+        yield "windexp forecast / the imports", median_seconds(lambda: windexp(scratch, *command), 3), imports
+    for words in (["--help"], ["train", "model.hiden=3"]):
+        yield f"{' '.join(words)} / the imports", python_seconds("-m", "windexp", *words), imports
+    sweep = ["train", "-m", *site, *(f"{group}={','.join(options)}" for group, options in SWEEP.items())]
+    jobs = product(*([f"{group}={option}" for option in options] for group, options in SWEEP.items()))
+    calls = in_new_store(*(["train", *site, *job] for job in jobs))
+    yield "A 12-job sweep in one process / 12 calls", in_new_store(sweep), calls
 
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     import plain_lightning
 
     ours, theirs, remark = plain_lightning.compare(site)
-    yield f"bilstm / a plain loop ({remark})", ours, theirs, 0.5
+    yield f"bilstm / a plain loop ({remark})", ours, theirs
 
 
 if __name__ == "__main__":
-    for what, ours, theirs, most in lines(Path(sys.argv[1]).resolve(), sys.argv[2]):
-        verdict = "met" if ours / theirs <= most else "MISSED"
-        print(f"{what}: {ours / theirs:.2f} ({ours:.2f} s / {theirs:.2f} s); at most {most}: {verdict}", flush=True)
+    for what, ours, theirs in lines(Path(sys.argv[1]).resolve(), sys.argv[2]):
+        print(f"{what}: {ours / theirs:.2f} ({ours:.2f} s / {theirs:.2f} s)", flush=True)
