@@ -23,6 +23,7 @@ def frames_site(tables, name="mast"):
     return windexp.Site(name, tables.observations, tables.forecasts, tables.stations, delay_hours=6)
 
 
+@pytest.mark.slow
 def test_the_api_and_the_commands_share_runs_versions_and_the_one_look(here, tables):
     study = windexp.Study(frames_site(tables), [24], train_on="scored", baselines=BASELINES)
     assert study.train("ridge").runs.name.tolist() == ["ridge-24h-s11"]
@@ -127,6 +128,7 @@ def documented_names():
     ]
 
 
+@pytest.mark.slow
 def test_every_public_name_has_an_example_that_holds(tmp_path, empty_store, tables):
     with contextlib.chdir(Project(tmp_path, tables, empty_store).folder):
         site = frames_site(tables)

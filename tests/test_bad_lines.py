@@ -194,6 +194,7 @@ def write_model(project, monkeypatch):
         sys.modules.pop(module, None)
 
 
+@pytest.mark.slow
 def test_a_module_that_is_imported_by_name_is_carried(project, write_model):
     write_model('importlib.import_module("scaled_factors").K * __import__("scaled_factors").K * __import__("math").e')
     project.run(*STUDY)

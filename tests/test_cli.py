@@ -85,6 +85,7 @@ def test_a_study_sweeps_what_is_asked(overrides, names):
     assert [job.name for job, _ in study_jobs(arguments.overrides, arguments.common_to_jobs().config().sweep)] == names
 
 
+@pytest.mark.slow
 def test_a_users_own_model_and_config_folder_reach_the_registered_model(project):
     (project.folder / "my conf/model").mkdir(parents=True)
     (project.folder / "my conf/model/damped.yaml").write_text("_target_: damped.Damped\nname: damped\nfactor: 0.7\n")

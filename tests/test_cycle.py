@@ -54,6 +54,7 @@ def test_the_whole_cycle_on_the_simulated_site(project):
     assert "version 1" in project.run("forecast", *until("2024-08-01")).out
 
 
+@pytest.mark.slow
 def test_verification_shows_no_score_on_an_unopened_test(project):
     project.run("study", *LIGHT, *dates(), "model=ridge", "evaluate=false")
     issue(project, SITE, "2024-07-01", 1)

@@ -7,6 +7,7 @@ from helpers import LIGHT, SITE, dates, utc
 TINY = ["model.max_trees=10", "model.max_epochs=1", "model.epoch_rows=512"]
 
 
+@pytest.mark.slow
 def test_tuning_resumes_prunes_and_hands_its_best_to_selection(project):
     tune = ["tune", *LIGHT, *dates(), "model=lightgbm", "model.max_trees=60"]
     project.run(*tune, "tune.trials=3")

@@ -34,6 +34,7 @@ def table(project, name, station="KDSM"):
 
 
 @pytest.mark.parametrize(("kind", "station"), [("airport", "KDSM"), ("meteofrance", "01089001")])
+@pytest.mark.slow
 def test_from_an_identifier_to_a_live_forecast_that_replays(project, providers, kind, station):
     site, out = providers.site(kind), f"outputs/{station}"
     assert "dwd_icon_eu does not cover" in project.run("fetch", *site).err

@@ -170,6 +170,7 @@ def test_verify_leaves_out_a_dead_sensor_names_it_and_exits_with_3(project, tabl
     assert "is silent since 2024-07-22" in project.attempt("verify", *SITE).err
 
 
+@pytest.mark.slow
 def test_folders_of_one_name_are_different_sites(project):
     for seed, name in enumerate(("north", "south")):
         (folder := project.folder / name / "data").mkdir(parents=True)
@@ -190,6 +191,7 @@ def test_folders_of_one_name_are_different_sites(project):
     )
 
 
+@pytest.mark.slow
 def test_an_older_versions_test_does_not_score_a_champion_that_trained_on_it(project):
     early = {"validation_start": "2024-03-01", "calibration_start": "2024-03-20", "test_start": "2024-04-10"}
     project.run("study", *LIGHT, *dates(**early, test_end="2024-05-01"), "model=raw", "evaluate=false")

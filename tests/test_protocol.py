@@ -117,6 +117,7 @@ def test_selection_combines_horizons_groups_seeds_and_says_what_it_left_out(proj
     }
 
 
+@pytest.mark.slow
 def test_the_snapshot_stands_when_the_data_changes(project, tables):
     project.run("train", *LIGHT, "model=ridge")
     observations = tables.observations.assign(wind_speed=tables.observations.wind_speed + 30)
@@ -139,6 +140,7 @@ def test_other_data_under_a_used_name_is_refused(project, tables):
     assert "has other stations" in project.refused("train", *LIGHT, "model=raw")
 
 
+@pytest.mark.slow
 def test_promotion_rolls_forward_and_back_and_loses_nothing_silently(project):
     project.run(*FIRST, "evaluate=false")
     assert "no challenger" in project.refused("promote", *SITE)

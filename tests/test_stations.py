@@ -158,6 +158,7 @@ def test_another_fold_is_no_fresh_test(done):
     assert "one of 0, 1, 2" in done.refused(*STUDY, "split.test_fold=7", "model=raw")
 
 
+@pytest.mark.slow
 def test_changing_the_kind_of_split_spends_no_test_by_accident(project):
     site = ["site.stations=3", "site.end=2024-03-15", "model=raw", *QUICK]
     project.run("study", *site, "evaluate=false")

@@ -70,6 +70,7 @@ def test_the_fingerprint_follows_the_meaning_of_the_code_that_fits(tmp_path, mon
     assert not changes(FITTING, str(next(copy.rglob("cells.py"))), "FIXED = 1\n")
 
 
+@pytest.mark.slow
 def test_versions_of_a_users_modules_stay_apart_and_a_lost_class_blocks_nothing(project, monkeypatch):
     (project.folder / "conf/model").mkdir(parents=True)
     (project.folder / "conf/model/damped.yaml").write_text(

@@ -126,6 +126,7 @@ def test_the_model_holds_no_pickle(done):
     assert json.loads((folder / "artifacts" / "predictor.json").read_text())["format"] == 2
 
 
+@pytest.mark.slow
 def test_the_scripts_work_beside_select_py(done):
     for script in ("train.py", "select.py", "evaluate.py"):
         shutil.copy(ROOT / script, done.folder)
