@@ -67,3 +67,9 @@ def test_many_horizons_are_summarised_by_day_with_every_target_counting_once():
     )
     (row,) = by_lead(scores, ["method"], day_ahead=True).itertuples()
     assert (row.ahead, row.mae, row.rmse, row.targets) == ("day ahead", 2.0, pytest.approx(19**0.5), 4)
+
+
+def test_a_schedule_includes_another_if_it_issues_at_all_of_its_times():
+    twice = Schedule(times=["10:00", "14:00"], timezone="Europe/Berlin")
+    assert twice.includes(BERLIN) and Schedule().includes(BERLIN)
+    assert not any(map(BERLIN.includes, (twice, Schedule(), Schedule(times=["09:00"]))))

@@ -49,7 +49,7 @@ def _lost(records: SiteRecords, champion: Version, successor: Version) -> list[s
         *(target for target in old.targets if target not in new.targets),
         *(f"station {station}" for station in old.stations if station not in new.stations),
     ]
-    if old.schedule.times and new.schedule.times and old.issue != new.issue:
+    if not new.schedule.includes(old.schedule):
         lost.append(f"issue times ({old.schedule.describe()})")
     old_split, new_split = records.split_of(champion).split, records.split_of(successor).split
     if old_split.reads_observations != new_split.reads_observations:

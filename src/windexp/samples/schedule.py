@@ -32,6 +32,10 @@ class Schedule(IssueSettings):
         issued = clock.tz_localize(self.timezone, ambiguous=np.ones(len(clock), bool), nonexistent="shift_forward")
         return np.isin(hours, np.floor(to_hours(issued.to_series())))
 
+    def includes(self, other: "Schedule") -> bool:
+        """Whether it issues a forecast whenever the other does."""
+        return bool(self.is_issue(A_YEAR)[other.is_issue(A_YEAR)].all())
+
     def covers(self, rows: Rows) -> np.ndarray:
         """Whether each row is an hour that the forecast is for."""
         if not self.day_ahead:
