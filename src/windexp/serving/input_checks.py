@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from windexp.data.hours import HOUR, hour_of
+from windexp.data.places import named
 from windexp.data.quality.assessment import Quality
 from windexp.data.quality.faults import SensorFault, within
 from windexp.data.quality.left_out import run_notes, sensor_notes, shortened
@@ -13,6 +14,7 @@ from windexp.data.tables import Tables
 from windexp.data.targets import MARKS
 from windexp.errors import WindexpError
 from windexp.samples.asof import FILL_HOURS, MAX_RUN_AGE_HOURS, Schema
+from windexp.samples.features import fleet_of
 
 STALE_HOURS = 24
 LEVEL_DAYS, LEAST_LEVEL_DAYS = 28, 14
@@ -43,8 +45,10 @@ def check_level(tables: Tables, schema: Schema, quality: Quality, issue_time: pd
 def input_notes(tables: Tables, schema: Schema, quality: Quality, issue_time: pd.Timestamp) -> list[str]:
     published = issue_time - schema.delay_hours * HOUR
     runs = tables.forecasts[(tables.forecasts.init_time <= published) & (tables.forecasts.valid_time > issue_time)]
+    runs = runs.dropna(subset="wind_speed")
     notes = [
-        *_weather_models(schema.weather_models, runs.dropna(subset="wind_speed"), published),
+        *_weather_models(schema.weather_models, runs, published),
+        *shortened(list(_stations_runs(schema, runs[runs.model.isin(schema.weather_models)], published))),
         *_lacking("forecasts", tables.forecasts, schema.forecast),
     ]
     if not schema.schedule.is_issue(np.array([hour_of(issue_time)]))[0]:
@@ -93,6 +97,16 @@ def _weather_models(models: Sequence[str], runs: pd.DataFrame, published: pd.Tim
             yield f"The weather model {model} is late: its newest run is of {newest[model]:%Y-%m-%d %H:%M} UTC."
     if unknown := sorted(set(newest.index) - set(models)):
         yield f"The runs of {', '.join(unknown[:5])} are not used: the model was trained without them."
+
+
+def _stations_runs(schema: Schema, runs: pd.DataFrame, published: pd.Timestamp) -> Iterator[str]:
+    """Where the feed fails for some stations only."""
+    newest = runs.groupby("station").init_time.max()
+    if not (is_late := newest <= published - STALE_HOURS * HOUR).all():
+        for station, time in newest[is_late].items():
+            yield f"The runs for {station} are late: its newest is of {time:%Y-%m-%d %H:%M} UTC."
+    if lacking := [station for station in fleet_of(schema) if station not in newest]:
+        yield f"There is no run for {named(pd.Series(lacking))}, which the other stations' forecasts read too."
 
 
 def _silent(stations: Sequence[str], observations: pd.DataFrame, expected: pd.Timestamp) -> Iterator[str]:
