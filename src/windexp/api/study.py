@@ -204,7 +204,10 @@ class Study:
         ['ridge']
         """
         with store_errors(self.site.store):
-            data = self._data or resume_study(self.name, self._settings, self.site.store, self.split)
+            site = self._settings
+            if self.horizons.day_ahead and site.issue.times:  # a short record has no run that remembers it
+                site = site.model_copy(update={"day_ahead": True})
+            data = self._data or resume_study(self.name, site, self.site.store, self.split)
             if data.dataset.is_short:
                 return Selection.of(select.select_unscored(data, self.plan, self.horizons.hours), None)
             selected = select.select(data, self.plan, None if self._selects_all_horizons else self.horizons.hours)
