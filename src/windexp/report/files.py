@@ -68,6 +68,6 @@ def as_csv(rows: pd.DataFrame) -> str:
     """A spreadsheet would run a name that starts like a formula."""
     names = {
         name: rows[name].str.replace(r"^([=+@\t\r-])", r"'\1", regex=True)
-        for name in rows.filter(regex="^(?!event_).*station$")
+        for name in rows.filter(regex="^(?!event_).*station$|^units$")
     }
     return rows.assign(**names).to_csv(index=False)
