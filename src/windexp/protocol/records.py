@@ -93,10 +93,9 @@ class SiteRecords:
     def dataset(self, version: Version, snapshot: Tables, rulings: QualityRules) -> Dataset:
         """The samples that the version was selected and is tested on."""
         selection, split = self.selection(version), self.split_of(version).split
-        delays = selection.delay_hours, selection.observation_delay_hours
         reads_observations = split.reads_observations and selection.live_observations
         schema = Schema.of(
-            snapshot, *delays, reads_observations, self.quality_rules(version, rulings), selection.schedule
+            snapshot, *selection.delays, reads_observations, self.quality_rules(version, rulings), selection.schedule
         )
         return Dataset(fitted_history(snapshot, schema, split), split)
 

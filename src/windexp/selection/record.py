@@ -90,6 +90,10 @@ class SelectionRecord(BaseModel):
         return self.targets[0]
 
     @property
+    def delays(self) -> tuple[float, float]:
+        return self.delay_hours, self.observation_delay_hours
+
+    @property
     def issue(self) -> IssueSettings:
         return IssueSettings(times=self.schedule.times, timezone=self.schedule.timezone)
 

@@ -84,7 +84,6 @@ def select_unscored(study: StudyData, plan: SelectionPlan, hours: Sequence[int])
 
 
 def _registered(study: StudyData, candidates: list[Candidate], ranking: Ranking, record: SelectionRecord) -> Selected:
-
     registry = study.records.registry
     same = next((version for version in registry.versions() if version.tags.get("selection") == record.hash), None)
     version = same or register(study, candidates, ranking, record)
