@@ -285,10 +285,7 @@ def show_verification(verification: Verification, files: Sequence[Path]) -> None
         )
         for row in verification.by_lead.itertuples()
     ]
-    title = (
-        f"{verification.forecasts} forecasts ({verification.replayed} replayed), {verification.start:%Y-%m-%d} to "
-        f"{verification.end:%Y-%m-%d}, in {verification.units}"
-    )
+    title = f"{verification.title}, in {verification.units}"
     header = ["version", "horizon", "targets", "MAE", "raw MAE", "bias", "80% band covers"]
     show_table(titled(title, words.labels(verification.champion.simulated)), header, rows)
     if not rows and verification.forecasts:

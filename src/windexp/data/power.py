@@ -3,15 +3,18 @@
 import pandas as pd
 
 from windexp.data.hours import to_hours
+from windexp.data.places import named
 from windexp.data.quality.faults import DateRange, within
+from windexp.data.quality.left_out import shortened
 from windexp.data.quality.meters import HIGHEST_SHARE
 from windexp.data.readers.power_units import WATTS, check_energy_is_hourly, unit_of, usual_column
 from windexp.data.tables import Tables, value_columns
-from windexp.data.targets import CAPACITY, POWER
+from windexp.data.targets import CAPACITY, POWER, main_target
 from windexp.errors import WindexpError
 
 OFTEN = 0.2  # of the readings. Fewer are for the quality step to leave out
 LEAST_PEAK, PEAK_QUANTILE = 0.05, 0.995
+SAME_CAPACITY = 0.001
 LONGEST_CALM = pd.Timedelta(days=7)
 
 
@@ -51,9 +54,29 @@ def check_power(tables: Tables, exclude: tuple[DateRange, ...] = ()) -> None:
             f"{len(lacking)} station(s) have power but no capacity: {', '.join(lacking[:5])}. Give it in the unit "
             "of the power, as a column capacity of the stations table or, for one station, with site.capacity."
         )
+    if lacking := sorted(set(tables.forecasts.station.unique()) - set(capacities.dropna().index)):
+        raise WindexpError(
+            f"There are forecasts but no capacity for {named(pd.Series(lacking))}, so no power can be forecast there. "
+            "Give each a capacity in the stations table, or take its forecasts out."
+        )
     for station, rows in readings.groupby("station"):
         kept = rows[~within(exclude, station, to_hours(rows.time.dt.ceil("h")))]
         _check_unit(station, kept.set_index("time")[column], capacities[station])
+
+
+def capacity_notes(predictions: pd.DataFrame, stations: pd.DataFrame) -> list[str]:
+    """A version keeps the capacities of its study, also after a farm has grown or its unit has changed."""
+    if main_target(predictions) is not POWER or CAPACITY not in stations:
+        return []
+    known = predictions.groupby("station")[CAPACITY].last()
+    now = stations.set_index("station")[CAPACITY].reindex(known.index)
+    return shortened(
+        [
+            f"The capacity of {station} is now {now[station]:g}, but it is forecast as a farm of {known[station]:g}. "
+            "Retrain, with power and capacity in one unit."
+            for station in known.index[(now / known - 1).abs() > SAME_CAPACITY]
+        ]
+    )
 
 
 def _check_unit(station: str, power: pd.Series, capacity: float) -> None:

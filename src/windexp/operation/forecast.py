@@ -10,6 +10,7 @@ import pandas as pd
 
 from windexp.data.hours import HOUR, hour_of
 from windexp.data.places import named
+from windexp.data.power import capacity_notes
 from windexp.data.quality.assessment import QualityRules, assess
 from windexp.data.quality.left_out import LeftOut
 from windexp.data.tables import Tables
@@ -244,7 +245,7 @@ def forecast(
         result = model.forecast(trusted, rules, issues, horizons, methods)
     except WindexpError as error:
         raise WindexpError(" ".join([*notes, str(error)])) from None
-    notes += result.notes
+    notes += result.notes + capacity_notes(result.predictions[SELECTED], tables.stations)
     if unknown := sorted(set(tables.forecasts.station.unique()) - set(issues.station)):
         notes.append(f"{version} was not trained for {named(pd.Series(unknown))}: no forecast there until you retrain.")
     if lacking := sorted(set(issues.station) - set(result.predictions[SELECTED].station)):
@@ -269,11 +270,10 @@ def _judged(
     Its inputs change only when they have a clear fault, so that on sound data it forecasts as it always has.
     """
     selection, split = records.selection(version), records.split_of(version).split
-    delays = selection.delay_hours, selection.observation_delay_hours
     recent = tables.between(issue_time - model.history_hours * HOUR, issue_time)
-    quality = assess(recent, records.quality_rules(version, rules), *delays, split.reads_observations)
+    quality = assess(recent, records.quality_rules(version, rules), *selection.delays, split.reads_observations)
     if not quality.has_clear_fault(recent):
         return tables, [], None
     trusted = quality.trusted_tables(recent, hour_of(issue_time - selection.observation_delay_hours * HOUR))
     left_out = LeftOut.of(quality, tables.stations.station, 0, hour_of(issue_time) + 1)
-    return trusted, quality_notes(quality, issue_time, *delays), left_out
+    return trusted, quality_notes(quality, issue_time, *selection.delays), left_out

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from windexp.data.hours import hour_of, hourly_observations, to_times
+from windexp.data.power import capacity_notes
 from windexp.data.quality.assessment import Quality, assess
 from windexp.data.quality.left_out import LeftOut
 from windexp.data.tables import Tables
@@ -93,10 +94,13 @@ class Verification(Displayed):
             )
         return write_files(folder, {"verify.json": as_json(record), "verify.png": chart})
 
+    @property
+    def title(self) -> str:
+        return f"{self.forecasts} forecasts ({self.replayed} replayed), {self.start:%Y-%m-%d} to {self.end:%Y-%m-%d}"
+
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
-        title = f"{self.forecasts} forecasts ({self.replayed} replayed), {self.start:%Y-%m-%d} to {self.end:%Y-%m-%d}."
         return [
-            title,
+            f"{self.title}.",
             *(self.alarms or ["No alarm."]),
             *self.left_out.notes,
             *(" ".join([f"{event_words.heading(one.rule)}.", *event_words.sentences(one)]) for one in self.events),
@@ -145,11 +149,11 @@ def _verified(
     issued = _issued(records, MAIN_TARGETS[selection.target], settings.days)
     if selection.target not in tables.observations:
         raise WindexpError(f"The observations have no {selection.target}, which {champion} forecasts. Add it.")
-    delays = selection.delay_hours, selection.observation_delay_hours
-    quality = assess(tables, records.quality_rules(champion, site.rules), *delays, reads_observations=True)
+    quality = assess(tables, records.quality_rules(champion, site.rules), *selection.delays, reads_observations=True)
     # Where observations come weeks late by design, their silence is no fault.
     patience = selection.observation_delay_hours if selection.live_observations else np.inf
     alarms = failing_sensors(quality, issued, settings.recent_days, patience)
+    alarms += capacity_notes(issued[issued.identity == champion.identity], tables.stations)
 
     trusted = _trusted_hours(tables, quality, main_target(issued))
     table = _with_observations(issued, trusted)
