@@ -6,16 +6,20 @@ import pytest
 from helpers import Project, small_job, utc
 
 import windexp
-from windexp.data.quality.assessment import QualityRules
+from windexp.data.power import capacity_notes, check_power
+from windexp.data.quality.assessment import Quality, QualityRules
 from windexp.data.simulated.farm import SimulatedFarms
+from windexp.data.tables import Tables
 from windexp.data.turbine import TurbineCurve
 from windexp.models.quantiles import LEVELS, NORMAL_SCORES, mean_of, quantile_columns
+from windexp.report.files import as_csv
 from windexp.samples.asof import Schema
 from windexp.samples.dataset import Dataset
 from windexp.samples.power_curve import best_curves
 from windexp.samples.site_fit import fitted_history
 from windexp.samples.split import Split
 from windexp.selection.fitting import _fit_fold
+from windexp.serving.input_checks import input_notes
 from windexp.serving.predictions import with_turbine_power
 from windexp.study.evaluate import check_agreement
 
@@ -211,3 +215,39 @@ def test_a_new_site_gets_an_unscored_model_and_later_a_first_test(project, table
     project.run("study", *site, "model=ridge", "horizon=24h", *FEW_BASELINES)
     metrics = project.output("metrics.json")
     assert not metrics["retrospective"] and "champion" in {row["method"] for row in metrics["scores"]}
+
+
+def test_a_farm_that_has_runs_but_no_capacity_is_refused(farms):
+    observations = farms.observations[farms.observations.station != "farm-02"]
+    with pytest.raises(windexp.WindexpError, match="no capacity for farm-02"):
+        check_power(replace(farms, observations=observations, stations=farms.stations.assign(capacity=[20, 35, None])))
+
+
+def test_a_changed_capacity_is_named():
+    stations = pd.DataFrame({"station": ["a", "b"], "capacity": [20.0, 35.0]})
+    predictions = stations.assign(power=1.0)
+    (note,) = capacity_notes(predictions, stations.assign(capacity=[20, 40]))
+    assert "of b is now 40" in note and "a farm of 35" in note
+    assert not capacity_notes(predictions.assign(wind_speed=5.0), stations.assign(capacity=1))
+
+
+def test_a_farm_whose_runs_are_late_or_missing_is_named():
+    now, names = utc("2024-06-10"), ("a", "b", "c")
+    runs = pd.DataFrame({"station": names[:2], "init_time": [now, utc("2024-06-07")], "model": "m", "wind_speed": 5})
+    tables = Tables(pd.DataFrame(), runs.assign(valid_time=utc("2024-06-11")), pd.DataFrame({"station": names}))
+    delays = {"delay_hours": 0, "observation_delay_hours": 0}
+    schema = Schema(**delays, observed=(), forecast=(), weather_models=["m"], reads_observations=False, stations=names)
+    late, missing = input_notes(tables, schema, Quality([], [], np.ones(2, bool), {}), now)
+    assert "runs for b are late" in late and "no run for c" in missing
+
+
+def test_a_unit_that_starts_like_a_formula_is_quoted():
+    assert as_csv(pd.DataFrame({"units": ["=1+1"]})).split() == ["units", "'=1+1"]
+
+
+def test_an_unscored_model_that_is_selected_on_its_own_is_for_the_day_ahead(tmp_path, farms, empty_store):
+    short, store = farms.between(utc("2024-01-01"), utc("2024-01-25")), Project(tmp_path, store=empty_store).uri
+    site = windexp.Site("new", short.observations, short.forecasts, short.stations, delay_hours=6, store=store)
+    first, second = (windexp.Study(site, "day_ahead", issue={"times": ["10:00"]}) for _ in range(2))
+    first.train()
+    assert second.select().record.schedule.day_ahead
