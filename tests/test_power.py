@@ -44,8 +44,8 @@ def studied(tmp_path_factory, farms, empty_store):
     """Trained, selected and evaluated in separate steps, of which only the first names the issue times."""
     project = Project(tmp_path_factory.mktemp("farms"), farms, empty_store)
     dates = ["split=dates", *(f"split.{key}={value}" for key, value in DATES.items())]
-    project.run("train", *FARMS, *BERLIN, *dates, "target=power", "model=ridge")
-    project.run("select", *FARMS, *FEW_BASELINES, "site.power_unit=MW")
+    project.run("train", *FARMS, *BERLIN, *dates, "target=power", "model=ridge", "site.power_unit=MW")
+    project.run("select", *FARMS, *FEW_BASELINES)
     project.printed = project.run("evaluate", *FARMS).out
     return project
 

@@ -54,7 +54,7 @@ def with_champions_settings(site: SiteSettings, records: SiteRecords) -> SiteSet
     selection = records.selection(champion)
     if selection.target == POWER.name and not site.power_unit and selection.unit != POWER.unit:
         site = site.model_copy(update={"power_unit": selection.unit})
-    if selection.turbine_curve and "power_curve" not in site.model_fields_set:
+    if selection.turbine_curve and "power_curve" not in {*site.model_fields_set, *site.stated_keys}:
         site = site.model_copy(update={"power_curve": selection.turbine_curve})
     for key in (*DELAYS, "live_observations", "target", "issue"):
         ours, theirs = getattr(site, key), getattr(selection, key)

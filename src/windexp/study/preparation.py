@@ -28,6 +28,7 @@ from windexp.verification.faults import find_faults
 log = logging.getLogger(__name__)
 
 MAX_SUSPICIONS_SHOWN = 8
+OF_POWER = ("power_unit", "power_curve")  # they change no run
 
 
 @dataclass(frozen=True)
@@ -52,12 +53,13 @@ class StudyData:
         site, end = self.site, self.pinned.split.hours("calibration")[1]
         rulings = [[str(dates) for dates in ranges if dates.first < end] for ranges in (site.exclude, site.accept)]
         delays = float(site.delay_hours), float(site.observation_delay_hours)
-        return digest([self.pinned.snapshot, *delays, rulings, self.setup])
+        return digest([self.pinned.snapshot, *delays, rulings, site.model_dump_json(include=set(SETUP))])
 
     @property
     def setup(self) -> str:
-        """Which forecast is made, as JSON."""
-        return self.site.model_dump_json(include=set(SETUP))
+        """What a later `select` takes from a run, as JSON."""
+        site = self.site.model_copy(update={"power_curve": self.site.turbine_curve()})
+        return site.model_dump_json(include={*SETUP, *OF_POWER}, exclude_none=True)
 
     @property
     def split_key(self) -> str:
@@ -124,7 +126,8 @@ def resume_study(name: str, site: SiteSettings, uri: str, asked: SplitSettings) 
 def _as_trained(site: SiteSettings, stated: set[str], setup: str) -> SiteSettings:
     """The target and the issue times are those of the study's newest run, unless the user has stated them."""
     trained = SiteSettings(source=site.source, **json.loads(setup))
-    return site.model_copy(update={key: getattr(trained, key) for key in SETUP if key not in stated})
+    keys = [*SETUP, *(key for key in OF_POWER if getattr(trained, key))]
+    return site.model_copy(update={key: getattr(trained, key) for key in keys if key not in stated})
 
 
 def on_snapshot(
