@@ -43,6 +43,8 @@ def run(command: str, words: Sequence[str]) -> int:
     if len(sites) > 1:
         return fleet.serve(command, arguments, sites, launcher)
 
+    if command == "train" and any(key.startswith("model.") for key in jobs[0].keys):
+        jobs[0].compose()  # the launcher has not seen these keys, and a mistyped one should not wait for the imports
     from windexp.cli import operating, stores, studying
 
     trainers = {"study": studying.study, "train": studying.train}

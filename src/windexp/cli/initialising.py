@@ -56,7 +56,7 @@ def _show_columns(draft: SiteDraft) -> bool:
     except WindexpError as error:
         log.log(logging.WARNING if draft.questions else logging.ERROR, error)
         return False
-    title = "The files as they are read" + (", in m/s and UTC unless they state otherwise" if draft.questions else "")
+    title = "The files as they are read, in m/s and UTC" + (" if they need no setting" if draft.questions else "")
     terminal.show_table(title, list(columns), columns.itertuples(index=False), len(columns.columns))
     return True
 
