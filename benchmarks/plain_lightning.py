@@ -19,7 +19,7 @@ MAX_EPOCHS, CHECK_EVERY, TOLERANCE = 4, 200, 1.002
 
 class EveryWindow(torch.utils.data.Dataset):
     def __init__(self, batches):
-        self.x, self.y, self.ends = batches.x, batches.residuals, batches.surroundings.end
+        self.x, self.y, self.ends = batches.x, batches.examples.residuals, batches.surroundings.end
         self.series = batches.surroundings_scaler.apply(batches.surroundings.channels[0])
         self.series = np.pad(self.series, ((71, 0), (0, 0)), mode="edge")
 
@@ -59,7 +59,7 @@ class Plain(lightning.LightningModule):
 def validation_error(network, batches):
     with torch.no_grad():
         medians = torch.cat([network.eval()(*batches.inputs(rows))[0, :, 0, MEDIAN] for rows in batches.in_order()])
-    return float(np.abs(medians.numpy() - batches.residuals[:, 0]).mean())
+    return float(np.abs(medians.numpy() - batches.examples.residuals[:, 0]).mean())
 
 
 def compare(site: list[str]) -> tuple[float, float, str]:
@@ -76,7 +76,7 @@ def compare(site: list[str]) -> tuple[float, float, str]:
     model.fit(*samples, Training())
     ours, part = time.perf_counter() - started, model.parts_["all"]
 
-    train, validation = (model._batches(part, e.design, e.residuals) for e in map(model._examples, samples))
+    train, validation = (model._batches(part, e.design, e) for e in map(model._examples, samples))
     trained = model.build(part)
     trained.load_state_dict({name: torch.tensor(values) for name, values in part.weights.items()})
     plain = Plain(model.build(part), model, validation, validation_error(trained, validation))
