@@ -16,7 +16,7 @@ from windexp.errors import WindexpError
 from windexp.models.base import CurvePoint
 from windexp.models.methods import RAW, SELECTED
 from windexp.samples.dataset import observed_table
-from windexp.samples.horizons import FEW_HORIZONS, anchors
+from windexp.samples.horizons import FEW_HORIZONS
 from windexp.selection.fitting import Fit, Watcher, fit_job
 from windexp.selection.jobs import Job
 from windexp.serving.predictions import KEYS
@@ -124,11 +124,13 @@ def read_fit(study: StudyData, run: StoredRun) -> tuple[Job, Fit] | None:
 
 
 def score_metrics(prefix: str, scores: pd.DataFrame) -> Iterator[tuple[str, float, int]]:
-    """`val_mae` for the mean over all targets, and `val_mae_24h` for each horizon that stands for its neighbours."""
+    """`val_mae_24h` for each horizon, and `val_mae` for their mean."""
     scores = scores.set_index("horizon")
+    # The 25th hour of a day ahead has one target a year, and would make the mean of the others noisy.
+    is_usual = scores.targets > scores.targets.max() / 10
     for name, values in scores.select_dtypes("number").items():
-        yield from ((f"{prefix}_{name}_{hours}h", values[hours], 0) for hours in anchors(list(scores.index)))
-        yield f"{prefix}_{name}", (values * scores.targets).sum(min_count=1) / scores.targets[values.notna()].sum(), 0
+        yield from ((f"{prefix}_{name}_{horizon}h", value, 0) for horizon, value in values.items())
+        yield f"{prefix}_{name}", values[is_usual].mean(), 0
 
 
 def selected_metrics(prefix: str, comparison: pd.DataFrame) -> dict[str, float]:
