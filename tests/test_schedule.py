@@ -45,6 +45,15 @@ def test_each_day_has_one_issue_and_each_hour_one_forecast(zone, hour):
         assert clock.hour in (hour, hour + 1)  # the second where the clocks skip the first
 
 
+@pytest.mark.parametrize("zone", ["Asia/Kolkata", "Asia/Kathmandu", "America/St_Johns", "Europe/Berlin"])
+@pytest.mark.parametrize("time", ["00:00", "00:20", "23:30", "23:55"])
+def test_a_day_ahead_is_the_day_after_the_issue_time_also_near_midnight(zone, time):
+    issued = pd.Timestamp(f"2025-01-15 {time}", tz=zone)
+    rows = day_ahead_rows(Schedule(times=[time], timezone=zone, day_ahead=True), np.array([hour_of(issued)]))
+    middles = (to_times(rows.valid) - pd.Timedelta(minutes=30)).tz_convert(zone)
+    assert middles.day.tolist() == [16] * 24
+
+
 @pytest.mark.parametrize("times", ['["10:00"]', "[10:00]", "10:00"])
 def test_the_config_works_out_the_hours(times):
     horizon = config("horizon=day_ahead", f"issue.times={times}", "issue.timezone=Europe/Berlin").horizon

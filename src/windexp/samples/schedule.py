@@ -25,12 +25,17 @@ class Schedule(IssueSettings):
         """A time within an hour of UTC counts as that hour's start, so that nothing later reaches the forecast."""
         if not self.times or not len(hours):
             return np.ones(len(hours), bool)
+        return np.isin(hours, self._issue_days(hours).index)
+
+    def _issue_days(self, hours: np.ndarray) -> pd.Series:
+        """The local day of each issue time around these hours, by its hour."""
         first, last = to_times(np.array([hours.min() - 24, hours.max() + 24])).tz_localize(None)
         days = pd.date_range(first.floor("D"), last)
         clock = pd.DatetimeIndex(np.concatenate([days + pd.Timedelta(f"{time}:00") for time in self.times]))
         # Of a time that occurs twice, the first counts. One that is skipped moves to the next that exists.
         issued = clock.tz_localize(self.timezone, ambiguous=np.ones(len(clock), bool), nonexistent="shift_forward")
-        return np.isin(hours, np.floor(to_hours(issued.to_series())))
+        issue_hours = np.floor(to_hours(issued.to_series())).astype(np.int64)
+        return pd.Series(clock.to_numpy("datetime64[D]").astype(np.int64)).groupby(issue_hours).max()
 
     def includes(self, other: "Schedule") -> bool:
         """Whether it issues a forecast whenever the other does."""
@@ -38,9 +43,13 @@ class Schedule(IssueSettings):
 
     def covers(self, rows: Rows) -> np.ndarray:
         """Whether each row is an hour that the forecast is for."""
-        if not self.day_ahead:
+        if not self.day_ahead or not len(rows):
             return np.ones(len(rows), bool)
-        return self._local_day(rows.valid - 1) == self._local_day(rows.issue) + 1
+        issue_day = self._local_day(rows.issue)
+        if self.times:  # 23:30 in India starts an hour of UTC whose middle is already in the next day
+            stated = self._issue_days(rows.issue).reindex(rows.issue).to_numpy()
+            issue_day = np.where(np.isnan(stated), issue_day, stated)
+        return self._local_day(rows.valid - 1) == issue_day + 1
 
     def _local_day(self, hours: np.ndarray) -> np.ndarray:
         """Of the middle of the hour that starts then."""
