@@ -1,6 +1,7 @@
-"""Dense, recurrent and terrain networks on the quantile loss. Torch is imported only to fit or apply one."""
+"""Dense, recurrent and terrain networks on the quantile loss. Torch is imported only where it is needed."""
 
 import re
+from abc import abstractmethod
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -8,6 +9,7 @@ from pydantic import BaseModel
 
 from windexp.models.base import Array, Training
 from windexp.models.corrector import Corrector
+from windexp.models.dense import predict_dense
 from windexp.models.design import Design, Examples, Scaler
 from windexp.models.settings import MlpSettings, RecurrentSettings, Strategy, TerrainNetworkSettings
 from windexp.samples.inputs import Inputs, Windows
@@ -41,33 +43,15 @@ class NetworkPart(BaseModel):
     def surroundings_width(self) -> int:
         return self.surroundings_scaler.width if self.surroundings_scaler else 0
 
+    def scaled(self, design: Design) -> np.ndarray:
+        return self.scaler.apply(design.matrix(self.columns))
 
-class Mlp(MlpSettings, Corrector[NetworkPart]):
-    """Several small dense networks, trained side by side and averaged.
 
-    Parameters
-    ----------
-    members, hidden, input_dropout, slow_dropout
-        How many networks, the widths of their layers, and the shares of inputs dropped in training.
-    learning_rate, weight_decay, weight_averaging, batch_size, epoch_rows, ample_hours, accelerator
-        Of the training. ``model_fields`` has each one's meaning and default.
-    min_epochs, max_epochs, patience
-        Validation chooses the number of epochs within these.
-    strategy, step_hours, first_guess, without
-        How it serves its horizons, what it corrects, and the inputs that it leaves out.
-
-    Examples
-    --------
-    >>> windexp.models.Mlp(hidden=[32, 32]).hidden
-    [32, 32]
-    """
-
+class Network(MlpSettings, Corrector[NetworkPart]):
     uses_seed: ClassVar[bool] = True
 
-    def build(self, part: NetworkPart) -> "nn.Module":
-        from windexp.models.neural.layers import GatedEnsemble
-
-        return GatedEnsemble(part.dropout, self.hidden, part.outputs, self.members)
+    @abstractmethod
+    def build(self, part: NetworkPart) -> "nn.Module": ...
 
     def prepare(self, network: "nn.Module", batches: "Batches", training: Training) -> None:
         """Change a new network before it meets any target."""
@@ -95,7 +79,7 @@ class Mlp(MlpSettings, Corrector[NetworkPart]):
         part.weights = fit_network(network, schedule, batches, held_out, name, training)
         return part
 
-    def _eased_for(self, train: Examples) -> "Mlp":
+    def _eased_for(self, train: Examples) -> "Network":
         """What keeps a network from learning a short record by heart holds it back on a long one."""
         if self.ample_hours is None or train.days < LEAST_AMPLE_DAYS:
             return self
@@ -115,12 +99,39 @@ class Mlp(MlpSettings, Corrector[NetworkPart]):
     def _batches(self, part: NetworkPart, design: Design, examples: Examples | None = None) -> "Batches":
         from windexp.models.neural.batches import Batches
 
-        return Batches(
-            part.scaler.apply(design.matrix(part.columns)), design.surroundings, part.surroundings_scaler, examples
-        )
+        return Batches(part.scaled(design), design.surroundings, part.surroundings_scaler, examples)
 
 
-class Recurrent(RecurrentSettings, Mlp):
+class Mlp(Network):
+    """Several small dense networks, trained side by side and averaged.
+
+    Parameters
+    ----------
+    members, hidden, input_dropout, slow_dropout
+        How many networks, the widths of their layers, and the shares of inputs dropped in training.
+    learning_rate, weight_decay, weight_averaging, batch_size, epoch_rows, ample_hours, accelerator
+        Of the training. ``model_fields`` has each one's meaning and default.
+    min_epochs, max_epochs, patience
+        Validation chooses the number of epochs within these.
+    strategy, step_hours, first_guess, without
+        How it serves its horizons, what it corrects, and the inputs that it leaves out.
+
+    Examples
+    --------
+    >>> windexp.models.Mlp(hidden=[32, 32]).hidden
+    [32, 32]
+    """
+
+    def build(self, part: NetworkPart) -> "nn.Module":
+        from windexp.models.neural.layers import GatedEnsemble
+
+        return GatedEnsemble(part.dropout, self.hidden, part.outputs, self.members)
+
+    def apply(self, part: NetworkPart, design: Design) -> np.ndarray:
+        return predict_dense(part.scaled(design), part.weights)
+
+
+class Recurrent(RecurrentSettings, Network):
     """Reads the last 72 hours in both directions, and joins them to the NWP values and the horizon.
 
     Parameters
@@ -154,7 +165,7 @@ class Recurrent(RecurrentSettings, Mlp):
         )
 
 
-class TerrainNetwork(TerrainNetworkSettings, Mlp):
+class TerrainNetwork(TerrainNetworkSettings, Network):
     """Three branches: the terrain along rays from the point; the NWP values; and position, height and time.
 
     Parameters

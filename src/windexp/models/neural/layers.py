@@ -6,11 +6,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from windexp.models.quantiles import LEVELS, MEDIAN, NORMAL_SCORES
+from windexp.models.dense import Operations, dense_quantiles, quantile_steps
+from windexp.models.quantiles import LEVELS
 from windexp.models.settings import RecurrentSettings
 
 HORIZON_EMBEDDING = 8
-GATE_RATE = 6  # how much faster than the other weights the gates learn
+TORCH = Operations(
+    affine=lambda x, weight, bias: torch.baddbmm(bias, x.expand(len(weight), -1, -1), weight),
+    silu=functional.silu,
+    softplus=functional.softplus,
+)
 
 
 def dropped(x: Tensor, share: float) -> Tensor:
@@ -48,33 +53,23 @@ class DenseEnsemble(nn.Module):
 
     def __init__(self, width: int, hidden: list[int], outputs: int, members: int) -> None:
         super().__init__()
-        self.members = members
-        self.hidden = nn.ModuleList(ParallelLinear(members, a, b) for a, b in pairwise([width, *hidden]))
-        self.head = ParallelLinear(members, hidden[-1], outputs * len(LEVELS), gain=0.1)
-        # Row i says how far the gap next to level i moves each quantile. Untrained, they are a normal's.
-        steps = torch.zeros(len(LEVELS), len(LEVELS))
-        for level in range(MEDIAN):
-            steps[level, : level + 1] = NORMAL_SCORES[level] - NORMAL_SCORES[level + 1]
-        self.register_buffer("steps", steps - steps.flip(0, 1), persistent=False)
+        layers = [ParallelLinear(members, inputs, units) for inputs, units in pairwise([width, *hidden])]
+        layers.append(ParallelLinear(members, hidden[-1], outputs * len(LEVELS), gain=0.1))
+        self.weights = nn.ParameterList(layer.weight for layer in layers)
+        self.biases = nn.ParameterList(layer.bias for layer in layers)
+        self.register_buffer("steps", torch.from_numpy(quantile_steps()), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x.expand(self.members, -1, -1)
-        for layer in self.hidden:
-            x = functional.silu(layer(x))
-        raw = self.head(x).unflatten(-1, (-1, len(LEVELS)))
-        return raw[..., MEDIAN : MEDIAN + 1] + functional.softplus(raw + 0.3) @ self.steps
+        return dense_quantiles(x, dict(self.named_parameters()), self.steps, TORCH)
 
 
-class GatedEnsemble(nn.Module):
-    """Each member weighs each input before its first layer, so that it can turn a whole input up or down at once."""
-
+class GatedEnsemble(DenseEnsemble):
     def __init__(self, dropout: list[float], hidden: list[int], outputs: int, members: int) -> None:
-        super().__init__()
-        self.dropout, self.dense = InputDropout(dropout), DenseEnsemble(len(dropout), hidden, outputs, members)
-        self.gates = nn.Parameter(torch.zeros(members, 1, len(dropout)))
+        super().__init__(len(dropout), hidden, outputs, members)
+        self.dropout, self.gates = InputDropout(dropout), nn.Parameter(torch.zeros(members, len(dropout), 1))
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.dense(self.dropout(x) * (1 + GATE_RATE * self.gates))
+        return super().forward(self.dropout(x))
 
 
 class SequenceNetwork(nn.Module):
