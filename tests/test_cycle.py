@@ -61,7 +61,7 @@ def test_verification_shows_no_score_on_an_unopened_test(project):
     assert "has not been opened" in project.attempt("verify", *SITE).out
     assert not (project.folder / "outputs/mast/verify.json").exists()
     project.run("evaluate", *SITE)
-    assert "1 forecasts (1 replayed)" in project.run("verify", *SITE).out
+    assert "1 forecast (1 replayed)" in project.run("verify", *SITE).out
     project.run("study", *LIGHT, *dates(), "model=emos", "evaluate=false")
     issue(project, [*SITE, "version=2"], "2024-07-01", 1)
     assert "not been opened for their version" in project.run("verify", *SITE).out

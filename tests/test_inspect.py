@@ -65,7 +65,7 @@ def test_inspection_shows_coverage_and_only_the_dates_of_a_disagreement_in_the_t
     )
     assert record["coverage_by_month"]["sim_d"]["2024-01"] == record["coverage_by_day_ahead"]["sim_c"]["4"] == 0
     assert project.output("inspect.html").count("<img") == 4
-    assert "has 1 spike(s)" in project.run("train", *SITE, *dates(), "model=raw").err
+    assert "has 1 spike:" in project.run("train", *SITE, *dates(), "model=raw").err
 
 
 def test_inspection_says_when_no_run_reaches_the_last_horizon(project):

@@ -90,7 +90,7 @@ def test_a_few_bad_rows_are_skipped_and_counted(trained, copy, tables):
         "10 duplicate row",
         "1 unreadable wind_speed",
         "1 half-written",
-        "1 line(s) with too many",
+        "1 line with too many",
         "1 unreadable time",
     ):
         assert count in notes
@@ -124,7 +124,7 @@ def test_a_copied_project_writes_nothing_into_the_original(trained, copy):
 
 def test_stuck_weeks_are_left_out_of_the_test_and_counted(project, tables):
     count = change_speeds(project, tables, "2024-06-25", "2024-07-09", lambda s: 0 * s)
-    assert f"{count} stuck reading(s)" in project.run(*STUDY).out
+    assert f"{count} stuck readings" in project.run(*STUDY).out
     metrics, predictions = project.output("metrics.json"), project.output("predictions.parquet")
     assert metrics["left_out"]["readings"] == {"stuck": count} and "is stuck at 0.0 m/s" in project.output(
         "report.html"

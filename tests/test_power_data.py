@@ -157,7 +157,7 @@ def test_check_power_names_the_cause(farm):
     stations = farm.stations
     for changed, message in (
         ({"observations": farm.observations.rename(columns={"power": "wind_speed"})}, "no power values"),
-        ({"stations": stations.drop(columns="capacity")}, "no capacity: farm-00"),
+        ({"stations": stations.drop(columns="capacity")}, "no capacity for farm-00"),
         ({"stations": stations.assign(capacity=np.nan)}, "no capacity"),
         ({"stations": stations.assign(capacity=CAPACITY / 1000)}, "far above its capacity"),
         ({"stations": stations.assign(capacity=CAPACITY * 1000)}, "reaches only"),
@@ -207,7 +207,7 @@ def test_a_mark_on_any_reading_holds_for_its_hour_and_raises_no_alarm(farm):
     quality = judged(Tables.checked(rows, farm.forecasts, farm.stations), accept=["2024-01-01/.."])
     assert found(quality) == [("curtailed", 3, 60), ("unavailable", 1, 1)]
     left_out = LeftOut.of(quality, ["farm-00"], 0, LAST_HOUR)
-    assert left_out.describe() == "Left out: 58 curtailed hour(s), 1 unavailable hour(s)."
+    assert left_out.describe() == "Left out: 58 curtailed hours, 1 unavailable hour."
     issued = pd.DataFrame({"station": ["farm-00"], "issue_time": times[0], "valid_time": times[-1]})
     assert failing_sensors(quality, issued, 30, 0) == []
 

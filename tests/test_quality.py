@@ -167,7 +167,7 @@ def test_a_bad_run_is_left_out_and_named(predictor, tables, change, models):
     result = forecast(predictor, with_runs(tables, change, newest), [ISSUE])
     without = forecast(predictor, replace(tables, forecasts=tables.forecasts[~newest(tables.forecasts)]), [ISSUE])
     pd.testing.assert_frame_equal(result.predictions["selected"], without.predictions["selected"])
-    assert "sim_a has 1 bad run(s), left out" in result.notes[0] and result.left_out.runs["sim_a"] == 1
+    assert "sim_a has 1 bad run, left out" in result.notes[0] and result.left_out.runs["sim_a"] == 1
 
 
 @pytest.mark.parametrize("since", ["2024-09-05", "2024-01-01"])
@@ -268,7 +268,7 @@ def test_a_sensor_that_gives_only_noise_is_stuck(tables, change, days):
 
 def test_rescaled_readings_are_counted_as_left_out_of_the_inputs(predictor, tables):
     left_out = forecast(predictor, with_sensor(tables, SENSOR_FAULTS["km/h"]), [START + pd.Timedelta(days=7)]).left_out
-    assert left_out.readings["rescaled"] > 24 * 6 and "rescaled reading(s) as inputs only" in left_out.sentence()
+    assert left_out.readings["rescaled"] > 24 * 6 and "rescaled readings as inputs only" in left_out.sentence()
 
 
 def test_ranges_of_one_station_that_overlap_are_merged():

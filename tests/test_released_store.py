@@ -83,7 +83,7 @@ def test_its_champion_is_kept_from_a_bad_run(released):
     released.run("forecast", *SITE, ISSUE)
     without = released.output("forecast.csv")
     runs.assign(wind_speed=runs.wind_speed.mask(newest, 3.6 * runs.wind_speed)).to_parquet(file)
-    assert "1 bad run(s)" in released.run("forecast", *SITE, ISSUE).err
+    assert "1 bad run," in released.run("forecast", *SITE, ISSUE).err
     assert released.output("forecast.csv").wind_speed.to_numpy() == pytest.approx(without.wind_speed, abs=1e-4)
 
 

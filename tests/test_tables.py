@@ -25,7 +25,7 @@ def checked(tables, **changes):
         ({"observations": lambda t: pd.concat([t, t.assign(wind_speed=1.234)])}, "with different values"),
         ({"observations": lambda t: t.assign(wind_speed="calm")}, "holds text"),
         ({"observations": lambda t: t.assign(wind_speed=np.nan)}, "no wind_speed values"),
-        ({"observations": lambda t: t.assign(time=t.time.mask(t.index == 3))}, "have no time"),
+        ({"observations": lambda t: t.assign(time=t.time.mask(t.index == 3))}, "has no time in 1 row"),
         ({"stations": lambda t: t.assign(station="other")}, "stations table lacks"),
         ({"forecasts": lambda t: t.assign(init_time=t.valid_time, valid_time=t.init_time)}, "swapped"),
         (
@@ -43,7 +43,7 @@ def test_impossible_values_are_masked_and_counted(tables):
     result = checked(tables, observations=lambda t: t.assign(wind_speed=t.wind_speed.mask(t.index < 2, -999)))
     assert result.observations.wind_speed[:2].isna().all()
     assert list(map(str, result.omissions)) == [
-        "simulated-0-0 has 2 impossible wind_speed value(s), such as -999: they are masked."
+        "simulated-0-0 has 2 impossible wind_speed values, such as -999: they are masked."
     ]
 
 

@@ -87,4 +87,4 @@ def test_a_short_outage_is_ridden_out_and_a_long_one_is_named(server, colleague,
     finally:
         server.__enter__()
     if not code:
-        assert "1 of 1 runs finished" in finished(job)
+        assert "1 of 1 run finished" in finished(job)

@@ -11,6 +11,7 @@ from omegaconf import MISSING
 
 from windexp.api.composing import CONF
 from windexp.api.project import SITES
+from windexp.counts import counted
 from windexp.data.files import Files
 from windexp.data.power import check_power
 from windexp.data.readers.grids import is_grid
@@ -226,7 +227,7 @@ def _range(cells: pd.Series) -> str:
         return f"{cells.min():%Y-%m-%d %H:%M} to {cells.max():%Y-%m-%d %H:%M}"
     if pd.api.types.is_numeric_dtype(cells):
         return f"{cells.min():.4g} to {cells.max():.4g}"
-    return f"{cells.nunique()} name(s), such as {cells.iloc[0]}"
+    return f"{counted(cells.nunique(), 'name')}, such as {cells.iloc[0]}"
 
 
 def _nested(dotted: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from windexp.counts import counted
 from windexp.protocol.records import SiteRecords
 from windexp.report import words
 from windexp.report.display import Displayed
@@ -49,7 +50,7 @@ class Sweep(Displayed):
         return pd.DataFrame(rows)
 
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
-        title = f"{len(self.runs)} of {len(self.outcomes)} runs finished in {self.experiment}."
+        title = f"{len(self.runs)} of {counted(len(self.outcomes), 'run')} finished in {self.experiment}."
         failures = [outcome.summary for outcome in self.outcomes if outcome.run is None]
         return [title, *failures], self.runs.filter(["name", "val_mae", "val_crps", "val_coverage80"])
 

@@ -15,6 +15,7 @@ from windexp.cli.arguments import Arguments
 from windexp.cli.launching import Launcher
 from windexp.cli.processes import in_processes, process_count
 from windexp.cli.site_configs import SiteConfigs
+from windexp.counts import counted
 from windexp.errors import WindexpError
 from windexp.progress import progress
 
@@ -45,7 +46,7 @@ class Served:
         if self.code:
             return "failed" if self.failed else "alarm"
         notes = sum(level >= logging.WARNING for _, level, _ in self.messages)
-        return f"{notes} note(s)" if notes else "ok"
+        return counted(notes, "note") if notes else "ok"
 
 
 def by_site(arguments: Arguments, calls: Sequence[Arguments]) -> dict[str, list[Arguments]]:

@@ -17,6 +17,7 @@ from omegaconf import DictConfig, OmegaConf
 from windexp.api.composing import Overrides, config_errors, group_of, key_of
 from windexp.cli.arguments import Arguments
 from windexp.cli.process import prepare_process
+from windexp.counts import counted
 from windexp.errors import WindexpError
 
 log = logging.getLogger(__name__)
@@ -65,7 +66,7 @@ class Launcher:
     def _multirun(
         self, tasks: Sequence[Callable[[], Returned]], overrides: Sequence[Overrides], scratch: str
     ) -> list[Returned]:
-        log.info(f"Launching {len(tasks)} jobs.")
+        log.info(f"Launching {counted(len(tasks), 'job')}.")
         config = self.config.copy()
         config.hydra.job.name = self.command
         config.hydra.sweep.dir = config.hydra.sweep.dir or scratch

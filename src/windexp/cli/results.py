@@ -9,6 +9,7 @@ import pandas as pd
 from windexp.api.results import Result, Selection
 from windexp.cli.arguments import Arguments
 from windexp.cli.terminal import say, show_table
+from windexp.counts import counted
 from windexp.data.source import Source
 from windexp.data.tables import Tables
 from windexp.data.targets import CAPACITY, GUST, POWER, WIND_SPEED, main_target, unit_factor
@@ -267,7 +268,7 @@ def show_inspection(inspection: Inspection, files: Sequence[Path]) -> None:
     show_table(titled("Coverage by month", labels), ["source", "from", "to", "months under half"], rows)
     leads = inspection.by_lead.iloc[:, :10].map("{:.0%}".format).rename(columns="day {}".format)
     _show_pivot(titled("Coverage by lead", labels), leads)
-    say(f"{len(suspicions) or 'No'} suspicion(s).")
+    say(f"{counted(len(suspicions), 'suspicion')}." if len(suspicions) else "No suspicions.")
     for suspicion in suspicions.head(MAX_SUSPICIONS_SHOWN).itertuples():
         say(f"  {suspicion.kind}: {suspicion.subject} {suspicion.text}.")
     _show_files(files)
@@ -297,7 +298,7 @@ def show_verification(verification: Verification, files: Sequence[Path]) -> None
     if recent := verification.recent:
         expected = "" if verification.champion.unscored else f" ({verification.expected_gain:.0%} expected)"
         say(
-            f"In the last {recent.days} days the gain over the raw forecast was {recent.skill.gain:.0%}"
+            f"In the last {counted(recent.days, 'day')} the gain over the raw forecast was {recent.skill.gain:.0%}"
             f"{expected}, and the 80% band covered {recent.coverage.gain:.0%}."
         )
     else:

@@ -15,6 +15,7 @@ from windexp.api.study import Study
 from windexp.cli import results, stores, terminal
 from windexp.cli.arguments import JOB_GROUPS, Arguments
 from windexp.cli.launching import Launcher
+from windexp.counts import counted
 from windexp.errors import WindexpError
 from windexp.report.files import check_output
 from windexp.selection.jobs import Job
@@ -97,7 +98,7 @@ def train(arguments: Arguments, launcher: Launcher) -> int:
         one = sweep.study()
         trained = one.train(sweep.jobs, None, sweep.config.rerun, sweep.through(launcher))
         failed += trained.failed
-        terminal.say(f"\n{len(trained.runs)} of {len(sweep.jobs)} runs finished in {trained.experiment}.")
+        terminal.say(f"\n{len(trained.runs)} of {counted(len(sweep.jobs), 'run')} finished in {trained.experiment}.")
         stores.show_links(one.site.store, trained.experiment)
         terminal.say(f"Next: {sweep.arguments.next_command('select')}")
     return _exit_code(failed)

@@ -51,7 +51,7 @@ def check_power(tables: Tables, exclude: tuple[DateRange, ...] = ()) -> None:
     capacities = tables.stations.set_index("station").reindex(columns=[CAPACITY])[CAPACITY]
     if lacking := sorted(set(readings.station.unique()) - set(capacities.dropna().index)):
         raise WindexpError(
-            f"{len(lacking)} station(s) have power but no capacity: {', '.join(lacking[:5])}. Give it in the unit "
+            f"There is power but no capacity for {named(pd.Series(lacking))}. Give it in the unit "
             "of the power, as a column capacity of the stations table or, for one station, with site.capacity."
         )
     if lacking := sorted(set(tables.forecasts.station.unique()) - set(capacities.dropna().index)):

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from windexp.counts import counted, they_are
 from windexp.data import publication
 from windexp.data.ensembles import MEMBER, summarised
 from windexp.data.marks import with_marks
@@ -207,13 +208,11 @@ def check_table(name: str, table: pd.DataFrame, omissions: list[Omission] | None
     if name == "observations" and omissions is not None and "wind_speed" in table:
         table = _without_spikes(table, omissions)
     if name == "forecasts" and (backwards := table.valid_time < table.init_time).any():
-        first = _describe(table[backwards], keys)
-        text = f"{backwards.sum()} forecast(s) are valid before their run starts, first {first}"
-        if omissions is None or not are_few(backwards.sum(), len(table)):
-            raise WindexpError(f"{text}. Check that init_time and valid_time are not swapped.")
-        omissions.append(
-            Omission("unreadable", "In the forecasts,", int(backwards.sum()), f"{text}: they are left out")
-        )
+        count, subject = int(backwards.sum()), "The forecasts table"
+        text = f"has {counted(count, 'row')} valid before the run starts, first {_describe(table[backwards], keys)}"
+        if omissions is None or not are_few(count, len(table)):
+            raise WindexpError(f"{subject} {text}. Check that init_time and valid_time are not swapped.")
+        omissions.append(Omission("unreadable", subject, count, f"{text}: {they_are(count)} left out"))
         table = table[~backwards].reset_index(drop=True)
     return table
 
@@ -226,8 +225,8 @@ def _without_spikes(observations: pd.DataFrame, omissions: list[Omission]) -> pd
     if (spikes := spikes_within_hours(observations)).empty:
         return observations
     for station, speeds in observations.loc[spikes].groupby("station").wind_speed:
-        text = f"has {len(speeds):,} reading(s) far above the rest of their hour, such as {speeds.max():g} m/s"
-        omissions.append(Omission("spike", str(station), len(speeds), f"{text}: they are masked"))
+        text = f"has {counted(len(speeds), 'reading')} far above the rest of the hour, such as {speeds.max():g} m/s"
+        omissions.append(Omission("spike", str(station), len(speeds), f"{text}: {they_are(len(speeds))} masked"))
     wind = observations.columns.intersection(["wind_speed", "wind_gust", "wind_direction"])
     return observations.assign(**{column: observations[column].drop(spikes) for column in wind})
 
@@ -248,8 +247,8 @@ def _without_few(
     count = int(bad.sum())
     if not count or not are_few(count, len(table)):
         return table
-    text = f"has {count:,} row(s) {problem}, first {_describe(table[bad], KEYS[name])}: they are skipped"
-    omissions.append(Omission("unreadable", f"The {name} table", count, text))
+    text = f"has {counted(count, 'row')} {problem}, first {_describe(table[bad], KEYS[name])}"
+    omissions.append(Omission("unreadable", f"The {name} table", count, f"{text}: {they_are(count)} skipped"))
     return table[~bad].reset_index(drop=True)
 
 
@@ -265,13 +264,14 @@ def _without_repeats(
     table.update(copies.first())
     conflicts, subject = table.loc[differ.index[differ]], f"The {name} table"
     if len(conflicts):
-        fix = CONFLICT_FIXES[name]
-        text = f"has {len(conflicts)} duplicate key(s) with different values, first {_describe(conflicts, keys)}. {fix}"
+        first, fix = _describe(conflicts, keys), CONFLICT_FIXES[name]
+        text = f"has {counted(len(conflicts), 'duplicate key')} with different values, first {first}. {fix}"
         if omissions is None or not are_few(len(conflicts), len(table)):
             raise WindexpError(f"{subject} {text}.")
         omissions.append(Omission("conflict", subject, len(conflicts), text))
     if omissions is not None and (same := int((copies.size() - 1)[~differ].sum())):
-        omissions.append(Omission("duplicate", subject, same, f"has {same:,} duplicate row(s): they are skipped"))
+        text = f"has {counted(same, 'duplicate row')}: {they_are(same)} skipped"
+        omissions.append(Omission("duplicate", subject, same, text))
     return table.drop(index=conflicts.index).reset_index(drop=True)
 
 
@@ -299,10 +299,8 @@ def _describe(rows: pd.DataFrame, keys: list[str]) -> str:
 
 
 def _key_column(name: str, column: pd.Series) -> pd.Series:
-    if column.isna().any():
-        raise WindexpError(
-            f"{column.isna().sum()} row(s) of the {name} table have no {column.name}. Fill or drop them."
-        )
+    if blank := column.isna().sum():
+        raise WindexpError(f"The {name} table has no {column.name} in {counted(blank, 'row')}. Fill in or drop each.")
     if column.name in TEXT_COLUMNS:
         codes, names = column.factorize()
         return pd.Series(names.astype(str).take(codes), column.index)
@@ -324,5 +322,6 @@ def _masked(name: str, table: pd.DataFrame) -> Iterator[Omission]:
             mostly = impossible.sum() > values.count() / 2
             hint = ". If they are in another unit, put it in the header, in brackets" if mostly else ""
             for source, masked in values[impossible].groupby(sources):
-                text = f"has {len(masked):,} impossible {column} value(s), such as {max(masked, key=abs):g}"
-                yield Omission("impossible", str(source), len(masked), f"{text}: they are masked{hint}")
+                count = len(masked)
+                text = f"has {counted(count, f'impossible {column} value')}, such as {max(masked, key=abs):g}"
+                yield Omission("impossible", str(source), count, f"{text}: {they_are(count)} masked{hint}")

@@ -5,6 +5,8 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel, model_validator
 
+from windexp.counts import counted
+
 LEAST_ROWS = 3
 LEAST_CUT_OUT = 20.0  # m/s
 
@@ -18,7 +20,9 @@ class TurbineCurve(BaseModel, frozen=True, allow_inf_nan=False):
         if len(self.speeds) != len(self.powers):
             raise ValueError(f"it has {len(self.speeds)} speeds and {len(self.powers)} powers. Give one for each")
         if len(self.speeds) < LEAST_ROWS:
-            raise ValueError(f"it has {len(self.speeds)} row(s). Give at least {LEAST_ROWS}, from cut-in to cut-out")
+            raise ValueError(
+                f"it has {counted(len(self.speeds), 'row')}. Give at least {LEAST_ROWS}, from cut-in to cut-out"
+            )
         steps = np.diff(self.speeds)
         if (steps == 0).any():
             raise ValueError(f"the speed {self.speeds[(steps == 0).argmax()]:g} m/s stands twice. Keep one row for it")

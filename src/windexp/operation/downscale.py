@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from windexp.counts import counted
 from windexp.data.files import Files
 from windexp.data.hours import HOUR
 from windexp.data.places import Grid, named, nearest_places
@@ -146,7 +147,7 @@ def downscale(
     if not parts:
         raise WindexpError("No cell of the box is on the elevation raster. Check that it is [west,south,east,north].")
     table = with_probabilities(pd.concat(parts, ignore_index=True), presentation.thresholds, presentation.units)
-    empty = [f"{count:,} place(s) are left empty: {fault}." for fault, count in left_out.items() if count]
+    empty = [f"Left {counted(count, 'place')} empty: {fault}." for fault, count in left_out.items() if count]
     for note in (*dict.fromkeys(faults), *empty, *_caveats(records.selection(version).held_out["test"], table, taught)):
         log.warning(note)
     return Downscaled(version, table, known, grid, presentation, site.source.credits)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from windexp.counts import counted
 from windexp.data.targets import POWER, main_target
 from windexp.data.turbine import TurbineCurve
 from windexp.operation.events import SCENARIOS, event_probabilities
@@ -70,7 +71,7 @@ def outlook(
         notes.append(f"No window of {', '.join(lacking)} has a forecast for all of its hours and stations.")
     total = total_power(predictions, draws[POWER.name]) if has_total else None
     if total is not None and (partial := predictions.horizon.nunique() - len(total)):
-        notes.append(f"The total leaves out {partial} hour(s) that only some of the stations have a forecast for.")
+        notes.append(f"The total leaves out {counted(partial, 'hour')} that only some stations have a forecast for.")
     return Outlook(rules, probabilities, total, notes)
 
 

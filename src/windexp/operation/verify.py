@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from windexp.counts import counted
 from windexp.data.hours import hour_of, hourly_observations, to_times
 from windexp.data.power import capacity_notes
 from windexp.data.quality.assessment import Quality, assess
@@ -96,7 +97,8 @@ class Verification(Displayed):
 
     @property
     def title(self) -> str:
-        return f"{self.forecasts} forecasts ({self.replayed} replayed), {self.start:%Y-%m-%d} to {self.end:%Y-%m-%d}"
+        dates = f"{self.start:%Y-%m-%d} to {self.end:%Y-%m-%d}"
+        return f"{counted(self.forecasts, 'forecast')} ({self.replayed} replayed), {dates}"
 
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
         return [
@@ -223,8 +225,8 @@ def _without_closed_tests(records: SiteRecords, table: pd.DataFrame) -> pd.DataF
         # Replaying an opened test with another version would be a second look at it.
         if (hidden := inside & ~table.identity.isin(openers) & ~(table.live & bool(openers))).any():
             log.info(
-                f"{hidden.sum()} targets lie in a test period that has not been opened for their version, and "
-                "are left out."
+                f"Left out {counted(hidden.sum(), 'target')} in a test period that has not been opened for the "
+                "version that was issued."
             )
             table = table[~hidden]
     return table

@@ -2,6 +2,7 @@
 
 import logging
 
+from windexp.counts import counted
 from windexp.data.tables import KEYS, Tables
 from windexp.errors import WindexpError
 from windexp.protocol.records import SiteRecords
@@ -45,5 +46,5 @@ def _changes(snapshot: Tables, current: Tables) -> str:
         before, after = old.align(new.reindex(old.index), axis=1)
         revised = ((before != after) & (before.notna() | after.notna())).any(axis=1).sum()
         counts = {"added": (~new.index.isin(old.index)).sum(), "revised or removed": revised}
-        changes += [f"{count:,} rows of {name} {change}" for change, count in counts.items() if count]
+        changes += [f"{counted(count, 'row')} of {name} {change}" for change, count in counts.items() if count]
     return ", ".join(changes) or "other columns"

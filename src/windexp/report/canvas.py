@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from windexp.counts import counted
 from windexp.data.targets import CAPACITY, POWER, WIND_SPEED, Target, unit_factor
 from windexp.models.methods import CHAMPION, LIGHTGBM, RAW, SELECTED
 
@@ -20,6 +21,7 @@ BLUE, ORANGE, GREEN, GREY, INK = "#0b62a4", "#d9730d", "#2a8c5a", "#98a2ad", "#1
 RED = "#b3261e"
 COLOURS = {SELECTED: BLUE, RAW: ORANGE, LIGHTGBM: GREEN, CHAMPION: "#8250c4"}
 TEMPLATES = Environment(loader=PackageLoader("windexp.report"), autoescape=True, undefined=StrictUndefined)
+TEMPLATES.filters["counted"] = counted
 STYLE = {
     "font.size": 9.5,
     "axes.spines.top": False,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from windexp.counts import counted
 from windexp.serving.events import EventRule
 from windexp.verification.events import Calls, EventScore, Skill
 
@@ -34,8 +35,8 @@ def next_windows(rules: Sequence[EventRule], windows: pd.DataFrame, timezone: st
 
 def sentences(score: EventScore) -> list[str]:
     said = [
-        f"It happened in {_percent(score.frequency)} of {_counted(score.windows, 'window')} on "
-        f"{_counted(score.days, 'day')}, and the mean probability was {_percent(score.mean_probability)}."
+        f"It happened in {_percent(score.frequency)} of {counted(score.windows, 'window')} on "
+        f"{counted(score.days, 'day')}, and the mean probability was {_percent(score.mean_probability)}."
     ]
     references = {"climatology": score.over_climatology, "the raw forecast": score.over_raw}
     skills = [f"{_skill(skill)} over {name}" for name, skill in references.items() if skill]
@@ -47,10 +48,6 @@ def sentences(score: EventScore) -> list[str]:
     if score.days < FEW_DAYS:
         said.append("So few days say little.")
     return said
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def _percent(share: float) -> str:
@@ -67,6 +64,6 @@ def _calls(subject: str, calls: Calls) -> str:
         return f"{subject} never called it."
     caught = f" It caught {_percent(calls.hits / happened)} of those that happened." if happened else ""
     return (
-        f"{subject} called {_counted(called, 'window')}: {_counted(calls.hits, 'hit')} and "
-        f"{_counted(calls.false_alarms, 'false alarm')}, so {_percent(calls.hits / called)} came true.{caught}"
+        f"{subject} called {counted(called, 'window')}: {counted(calls.hits, 'hit')} and "
+        f"{counted(calls.false_alarms, 'false alarm')}, so {_percent(calls.hits / called)} came true.{caught}"
     )

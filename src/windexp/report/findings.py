@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from windexp.counts import counted
 from windexp.data.targets import POWER
 from windexp.models.methods import CHAMPION, PERSISTENCE, RAW, SELECTED
 from windexp.report import names, words
@@ -196,7 +197,7 @@ class Findings:
 
     def _seasons(self) -> str:
         days = reliance.days_by_season(self.rows.valid_time)
-        covered = [f"{count} day{'s' if count > 1 else ''} of {season}" for season, count in days.items()]
+        covered = [f"{counted(count, 'day')} of {season}" for season, count in days.items()]
         missing = [season for season in reliance.SEASONS if season not in days]
         sentence = f"It was scored on {words.listed(covered)} (northern seasons)"
         return f"{sentence}. {words.listed(missing).capitalize()} went untested." if missing else f"{sentence}."

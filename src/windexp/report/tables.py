@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from windexp.counts import counted
 from windexp.models.methods import CHAMPION, CLIMATOLOGY, LIGHTGBM, PERSISTENCE, RAW, SELECTED
 from windexp.report import names
 from windexp.report.canvas import Canvas
@@ -82,7 +83,7 @@ class ScoreTables:
 
     def errors(self) -> Table:
         rows = [
-            [Cell(row.ahead, f"{row.targets:,} targets"), *(self._score(row, name) for name in SCORES)]
+            [Cell(row.ahead, counted(row.targets, "target")), *(self._score(row, name) for name in SCORES)]
             for row in self.selected.itertuples()
         ]
         return Table([f"Error in {self.canvas.units}", *SCORES.values()], rows)
@@ -124,7 +125,7 @@ class ScoreTables:
         columns = {name: title for name, title in columns.items() if stations[name].notna().any()}
         rows = [
             [
-                Cell(row.station, f"{row.targets:,} targets"),
+                Cell(row.station, counted(row.targets, "target")),
                 *(percent(row.gain) if name == "gain" else self._cell(row, name) for name in columns),
             ]
             for row in stations.itertuples()
@@ -163,5 +164,5 @@ class ScoreTables:
                 name = Cell(f"{rank}. {names.heading(row.candidate)}", ", ".join(filter(notes.get, notes)))
                 rows.append([name, *(self._score(row, score) for score in SCORES)])
             marked = [number for number, row in enumerate(ranked) if row.candidate in winners]
-            tables.append(Table([Cell(ahead, f"{scores.targets.max():,} targets"), *SCORES.values()], rows, marked))
+            tables.append(Table([Cell(ahead, counted(scores.targets.max(), "target")), *SCORES.values()], rows, marked))
         return tables

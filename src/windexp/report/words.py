@@ -5,6 +5,7 @@ from itertools import groupby
 
 import pandas as pd
 
+from windexp.counts import counted
 from windexp.data.targets import unit_factor
 from windexp.models.methods import CHAMPION, LIGHTGBM, RAW, SELECTED
 from windexp.samples.split import MIN_DAYS
@@ -102,7 +103,7 @@ def scored_data(metrics: Metrics | BacktestMetrics) -> str:
         return f"the backtest{origin}"
     look = "a retrospective look at " if metrics.retrospective else ""
     count = metrics.held_out_stations
-    data = f"{count} held-out {metrics.period} stations" if count else f"the {metrics.period} period"
+    data = counted(count, f"held-out {metrics.period} station") if count else f"the {metrics.period} period"
     weather = "" if metrics.held_out_time else " (in the weather of training)"
     return f"{look}{data}{origin}{weather}"
 

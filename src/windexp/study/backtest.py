@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from windexp.counts import counted
 from windexp.data.hours import to_times
 from windexp.data.quality.left_out import LeftOut
 from windexp.data.targets import POWER
@@ -67,7 +68,7 @@ def rolling_splits(hours: np.ndarray, folds: int) -> list[Split]:
     length = min(int(SCORED_SHARE * len(days) / folds), MAX_FOLD_DAYS)
     if length < MIN_FOLD_DAYS:
         raise WindexpError(
-            f"{len(days)} days before the test period are too few for {folds} folds. Lower backtest.folds."
+            f"{len(days)} days before the test period are too few for {counted(folds, 'fold')}. Lower backtest.folds."
         )
     splits = []
     for start in range(len(days) - folds * length, len(days), length):

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from windexp.counts import counted
 from windexp.data.publication import check_delay
 from windexp.data.tables import Tables
 from windexp.errors import WindexpError
@@ -155,7 +156,7 @@ def _checked_dataset(site: SiteSettings, tables: Tables, split: AnySplit, horizo
     for suspicion in suspicions[:MAX_SUSPICIONS_SHOWN]:
         log.warning(f"{suspicion.subject} {suspicion.text}.")
     if len(suspicions) > MAX_SUSPICIONS_SHOWN:
-        log.warning(f"`windexp inspect` lists {len(suspicions) - MAX_SUSPICIONS_SHOWN} more suspicions.")
+        log.warning(f"`windexp inspect` lists {counted(len(suspicions) - MAX_SUSPICIONS_SHOWN, 'more suspicion')}.")
     dataset.require_targets(horizons)
     return dataset
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from mlflow.entities import RunInfo
 
+from windexp.counts import counted
 from windexp.report import words
 from windexp.selection.record import SelectionRecord
 from windexp.tracking import formats, pages
@@ -56,8 +57,8 @@ def selection_run(record: SelectionRecord) -> str:
 
 def backtest_run(folds: int, unit: str, simulated: bool) -> str:
     return (
-        f"{_origin(simulated)}The whole study, repeated from {folds} earlier origin(s) before the test period. "
-        f"Errors are in {unit}. It registers nothing."
+        f"{_origin(simulated)}The whole study, repeated from {counted(folds, 'earlier origin')} before the test "
+        f"period. Errors are in {unit}. It registers nothing."
     )
 
 

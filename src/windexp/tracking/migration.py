@@ -2,6 +2,7 @@
 
 import logging
 
+from windexp.counts import counted
 from windexp.models.methods import CHAMPION
 from windexp.tracking import descriptions
 from windexp.tracking.entries import Entry, PinnedSplit
@@ -23,7 +24,7 @@ def migrate(source: Store, target: Store) -> None:
             with source.download(old.run_id, entry.path) as folder:
                 target.client.log_artifacts(new.run_id, str(folder), entry.path)
         _append_copy(new, entry)
-    log.info(f"Copied {len(missing)} of {len(entries)} records of splits and test periods.")
+    log.info(f"Copied {len(missing)} of {counted(len(entries), 'record')} of splits and test periods.")
     for site in sorted({pinned.site for pinned in of_kind(PinnedSplit, entries)}):
         if CHAMPION in Registry(source, site).aliases():
             _copy_champion(source, target, site)

@@ -10,6 +10,7 @@ import pandas as pd
 import requests
 from pydantic import BaseModel, ConfigDict, Field
 
+from windexp.counts import counted, they_are
 from windexp.data.places import METRES_PER_DEGREE, positions
 from windexp.data.providers.http import Client, Refused, RetryPolicy
 from windexp.errors import WindexpError
@@ -72,8 +73,8 @@ class Copernicus(BaseModel):
             (folder / f".{name}").replace(folder / f"{name}.tif")
         if missing:
             log.warning(
-                f"Copernicus has no tile for {missing} square(s): they are open sea, or withheld. "
-                "If they are sea, fetch again with site.copernicus.missing_is_sea=true."
+                f"Copernicus has no tile for {counted(missing, 'square')}: {they_are(missing)} open sea, or withheld. "
+                "For sea, fetch again with site.copernicus.missing_is_sea=true."
             )
 
 

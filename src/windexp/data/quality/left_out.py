@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 import pandas as pd
 from pydantic import BaseModel
 
+from windexp.counts import counted
 from windexp.data.hours import hour_of
 from windexp.data.quality.assessment import Quality
 from windexp.data.quality.faults import INPUTS_ONLY, MARKED, NOT_TARGETS, BadRun, SensorFault, joined
@@ -34,11 +35,12 @@ class LeftOut(BaseModel):
 
     def sentence(self) -> str:
         counts = [
-            f"{count:,} {kind} {'hour' if kind in MARKED else 'reading'}(s)" + " as inputs only" * (kind in INPUTS_ONLY)
+            counted(count, f"{kind} hour" if kind in MARKED else f"{kind} reading")
+            + (" as inputs only" if kind in INPUTS_ONLY else "")
             for kind, count in self.readings.items()
         ]
         if self.runs:
-            counts.append(f"{sum(self.runs.values()):,} bad run(s)")
+            counts.append(counted(sum(self.runs.values()), "bad run"))
         return f"Left out: {', '.join(counts)}." if counts else ""
 
     def describe(self) -> str:
@@ -60,9 +62,9 @@ def by_station_and_kind(faults: list[SensorFault]) -> Iterator[tuple[SensorFault
     for group in groups.values():
         worst = max(group, key=lambda fault: (fault.last - fault.first, fault.size))
         if worst.kind == "spike":
-            yield worst, f"has {len(group)} spike(s): it {worst.describe()}"
+            yield worst, f"has {counted(len(group), 'spike')}: it {worst.describe()}"
         else:
-            yield worst, worst.describe() + (f", and {len(group) - 1} more time(s)" if len(group) > 1 else "")
+            yield worst, worst.describe() + (f", and {counted(len(group) - 1, 'more time')}" if len(group) > 1 else "")
 
 
 def sensor_notes(faults: list[SensorFault]) -> list[str]:
@@ -74,10 +76,8 @@ def by_model(runs: list[BadRun]) -> Iterator[tuple[str, str]]:
     for model, count in Counter(run.model for run in runs).items():
         newest = max((run for run in runs if run.model == model), key=lambda run: run.init_time)
         which = "The one" if count == 1 else "The newest one"
-        yield (
-            model,
-            f"has {count:,} bad run(s), left out. {which} of {newest.init_time:%Y-%m-%d %H:%M} UTC {newest.reason}",
-        )
+        example = f"{which} of {newest.init_time:%Y-%m-%d %H:%M} UTC {newest.reason}"
+        yield model, f"has {counted(count, 'bad run')}, left out. {example}"
 
 
 def run_notes(runs: list[BadRun]) -> list[str]:

@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import numpy as np
 import pandas as pd
 
+from windexp.counts import counted, they_are
 from windexp.data.omissions import Omission, are_few
 from windexp.errors import WindexpError
 
@@ -68,12 +69,12 @@ def skip_or_refuse(
     suspect: int | None = None,
 ) -> None:
     """Count the bad cells if there is a list to count them in and few are `suspect`, which by default all are."""
-    first = bad.idxmax()
-    if omissions is None or not are_few(bad.sum() if suspect is None else suspect, len(cells)):
+    first, count = bad.idxmax(), int(bad.sum())
+    if omissions is None or not are_few(count if suspect is None else suspect, len(cells)):
         raise _fault(cells, first, f"{problem}. {fix}")
     where = f"{str(cells[first])[:40]!r} in {cells.index.name or 'row'} {first}"
-    text = f"has {bad.sum():,} unreadable {cells.name} value(s), first {where}: they are skipped"
-    omissions.append(Omission("unreadable", "", int(bad.sum()), text))
+    text = f"has {counted(count, f'unreadable {cells.name} value')}, first {where}: {they_are(count)} skipped"
+    omissions.append(Omission("unreadable", "", count, text))
 
 
 def parse_directions(cells: pd.Series, omissions: list[Omission] | None = None) -> pd.Series:
@@ -151,9 +152,8 @@ def _from_local(times: pd.Series, zone: str | None, series: pd.Series | None) ->
     newest_first = times.diff().median() < pd.Timedelta(0)
     is_later = (twins.cumcount() == int(not newest_first)).reindex(times.index, fill_value=False)
     if (alone := (twins.transform("size") == 1).reindex(times.index, fill_value=False)).any():
-        log.warning(
-            f"Left out {alone.sum()} row(s) that could be either of two hours, first {times[alone].iloc[0]} in {zone}."
-        )
+        rows = counted(alone.sum(), "row")
+        log.warning(f"Left out {rows} that could be either of two hours, first {times[alone].iloc[0]} in {zone}.")
     return first.mask(is_later, second).mask(alone)
 
 

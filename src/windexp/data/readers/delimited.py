@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 import pandas as pd
 
+from windexp.counts import counted, they_are
 from windexp.data.omissions import Omission, are_few
 from windexp.data.readers.labels import OWN_LABELS, TITLE, column_name, column_names, split_unit
 from windexp.data.readers.power_units import is_power_unit
@@ -57,7 +58,8 @@ def _with_tabs(lines: list[str], lines_above: int, omissions: list[Omission] | N
         cause = f"line {lines_above + uneven[0] + 1} does not have the header's {width} cells between its spaces"
         if omissions is None or not are_few(len(uneven), len(rows)):
             raise WindexpError(f"{cause}. Mark empty cells with NA, or separate the cells with commas.")
-        omissions.append(Omission("unreadable", "", len(uneven), f"has {len(uneven)} skipped line(s): {cause}"))
+        note = f"has {counted(len(uneven), 'skipped line')}: {cause}"
+        omissions.append(Omission("unreadable", "", len(uneven), note))
     return ["\t".join(row) if len(row) == width else "" for row in rows]
 
 
@@ -151,13 +153,11 @@ def _without_damaged_lines(text: str, separator: str, lines_above: int, omission
     lines = text.split("\n")
     if not (damaged := dict(_damaged_lines(lines, separator))):
         return text
-    first = min(damaged)
+    first, count = min(damaged), counted(len(damaged), "damaged line")
     cause = f"line {lines_above + first + 1} {damaged[first]}"
     if omissions is None or first == 0 or not are_few(len(damaged), len(lines)):
-        raise WindexpError(
-            f"{cause}, and {len(damaged):,} line(s) are damaged in all. Correct them, or export the file again."
-        )
-    note = f"has {len(damaged):,} damaged line(s), which are skipped: {cause}"
+        raise WindexpError(f"{cause}, and the file has {count} in all. Correct each, or export the file again.")
+    note = f"has {count}, skipped: {cause}"
     omissions.append(Omission("unreadable", "", len(damaged), note))
     return "\n".join("" if number in damaged else line for number, line in enumerate(lines))
 
@@ -211,9 +211,8 @@ def _without_long_lines(text: str, separator: str, omissions: list[Omission]) ->
     long = [number for number, width in enumerate(widths) if width > widths[0]]
     if not long or not are_few(len(long), len(lines)):
         return text
-    omissions.append(
-        Omission("unreadable", "", len(long), f"has {len(long)} line(s) with too many cells: they are skipped")
-    )
+    note = f"has {counted(len(long), 'line')} with too many cells: {they_are(len(long))} skipped"
+    omissions.append(Omission("unreadable", "", len(long), note))
     return "\n".join("" if width > widths[0] else line for line, width in zip(lines, widths, strict=True))
 
 

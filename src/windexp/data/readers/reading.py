@@ -6,6 +6,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
+from windexp.counts import counted, they_are
 from windexp.data.ensembles import MEMBER
 from windexp.data.marks import MARK_COLUMNS, with_marks
 from windexp.data.omissions import Omission, are_few
@@ -213,9 +214,9 @@ class Reading:
                 means = result.get("wind_speed") if ours == "wind_gust" else None
                 marks = doubts.nines_for_missing(written, result[ours], means) & (result[ours] <= POSSIBLE[ours][1])
                 result[ours] = result[ours].mask(marks)
-                if marks.any() and self.omissions is not None:
-                    text = f"has {marks.sum():,} {ours} value(s) of 99, far above the others: they are masked"
-                    self.omissions.append(Omission("impossible", "", int(marks.sum()), text))
+                if (count := int(marks.sum())) and self.omissions is not None:
+                    text = f"has {counted(count, f'{ours} value')} of 99, far above the others"
+                    self.omissions.append(Omission("impossible", "", count, f"{text}: {they_are(count)} masked"))
         is_wanted = "wind_speed" not in result or "wind_east" in self.layout.columns
         if is_wanted and set(COMPONENTS) <= set(result):
             east, north = (result.pop(component) for component in COMPONENTS)
@@ -272,7 +273,7 @@ class Reading:
         first = f"{table.index.name} {bad.idxmax()} {problem}"
         if self.omissions is None or not are_few(bad.sum(), len(table)):
             raise WindexpError(f"{first}. {fix}.")
-        text = f"has {bad.sum()} incomplete row(s), which are skipped: {first}"
+        text = f"has {counted(bad.sum(), 'incomplete row')}, skipped: {first}"
         self.omissions.append(Omission("unreadable", "", int(bad.sum()), text))
         return table[~bad].copy()
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from windexp.counts import counted
 from windexp.data.readers.grids.fields import HEADING, NO_LEVEL, TURN, WIND, Fields
 from windexp.data.readers.grids.points import CELLS, Points
 from windexp.data.wind import direction_from
@@ -40,7 +41,7 @@ def forecasts_table(parts: Sequence[Fields], points: Points, heights: np.ndarray
         raise WindexpError(f"The grid has only missing winds at {empty}. Check the latitude and longitude.")
     if (lacking := ~has_wind.any(axis=1)).any():
         at = ", ".join(f"{one:g}" for one in np.unique(chosen))
-        log.warning(f"{lacking.sum():,} of {len(rows):,} forecast step(s) have no wind at {at} m: they are left out.")
+        log.warning(f"Left out {lacking.sum():,} of {counted(len(rows), 'forecast step')}, with no wind at {at} m.")
     columns = {"wind_speed": speed} | ({} if np.isnan(direction).all() else {"wind_direction": direction})
     columns |= {name: fields[name, NO_LEVEL] for name in OTHERS if (name, NO_LEVEL) in fields}
     columns |= {f"wind_speed_{at:g}m": wind[0] for at, wind in winds.items() if (chosen != at).any()}
