@@ -95,7 +95,7 @@ def test_a_good_model_is_called_good():
     assert text["Bands"].startswith("The 80% band holds")
     assert "less error than the raw forecast" in text["Strong wind"] and "too low" not in text["Strong wind"]
     assert re.search("it looks worse: .* too low", text["dilemma"])
-    assert "29 days of autumn and 26 days of winter" in text["Seasons"] and "Spring and summer went" in text["Seasons"]
+    assert text["Seasons"].endswith("29 days in Sep-Nov and 26 days in Dec-Feb. Mar-May and Jun-Aug went untested.")
 
 
 def test_a_bad_model_is_called_bad_at_the_horizons_where_it_is():

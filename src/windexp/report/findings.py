@@ -13,6 +13,7 @@ from windexp.report.tables import Cell, ScoreTables, Table, amount, percent
 from windexp.samples.split import SplitBy
 from windexp.verification import reliance
 from windexp.verification.metrics import GainRow
+from windexp.verification.seasons import SEASONS, days_by_season
 from windexp.verification.uncertainty import Gain
 
 MAX_LISTED = 4
@@ -196,11 +197,11 @@ class Findings:
         return Table([Cell("Picked by", f"in {self.canvas.pooled_units}"), "forecast", "observation"], rows)
 
     def _seasons(self) -> str:
-        days = reliance.days_by_season(self.rows.valid_time)
-        covered = [f"{counted(count, 'day')} of {season}" for season, count in days.items()]
-        missing = [season for season in reliance.SEASONS if season not in days]
-        sentence = f"It was scored on {words.listed(covered)} (northern seasons)"
-        return f"{sentence}. {words.listed(missing).capitalize()} went untested." if missing else f"{sentence}."
+        days = days_by_season(self.rows.valid_time)
+        covered = [f"{counted(count, 'day')} in {season}" for season, count in days.items()]
+        missing = [season for season in SEASONS if season not in days]
+        sentence = f"It was scored on {words.listed(covered)}"
+        return f"{sentence}. {words.listed(missing)} went untested." if missing else f"{sentence}."
 
     def _left_out(self) -> str:
         counts = self.metrics.left_out.sentence().removeprefix("Left out: ")

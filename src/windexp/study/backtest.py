@@ -33,13 +33,13 @@ from windexp.tracking.lineage import snapshot_input
 from windexp.verification.comparison import Comparison, records
 from windexp.verification.metrics import BacktestMetrics, as_table
 from windexp.verification.scores import score
+from windexp.verification.seasons import season_of
 
 log = logging.getLogger(__name__)
 
 FILE = "backtest.json"
 SCORED_SHARE = 0.45
 MIN_FOLD_DAYS, MAX_FOLD_DAYS = 14, 365
-SEASONS = ("Dec-Feb", "Mar-May", "Jun-Aug", "Sep-Nov")
 
 
 @dataclass(frozen=True, repr=False)
@@ -97,7 +97,7 @@ def backtest(
     with study.runs.start("backtest", study.tags | {"kind": "backtest"}, params, description, data) as run_id:
         parts = [_fold(study, split, jobs, plan).assign(fold=number) for number, split in enumerate(splits, 1)]
         table = pd.concat(parts, ignore_index=True)
-        table["season"] = pd.Categorical.from_codes(table.valid_time.dt.month % 12 // 3, SEASONS)
+        table["season"] = season_of(table.valid_time)
         start, end = splits[0].hours("test")[0], splits[-1].hours("test")[1]
         metrics = BacktestMetrics(
             **dict(Comparison(table).summary(presentation, plan.questions, unit, study.site.day_ahead)),

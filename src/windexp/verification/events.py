@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from windexp.samples.split import SplitBy
 from windexp.serving.events import EventRule
+from windexp.verification.seasons import season_of
 from windexp.verification.uncertainty import gain_on
 
 BINS = 10
@@ -83,7 +84,7 @@ def climatology(past: pd.DataFrame, windows: pd.DataFrame) -> np.ndarray:
     Where there is little or nothing of that kind, the figure leans on the next wider group.
     """
     past, windows = (
-        table.assign(hour=table.valid_time.dt.hour, season=table.valid_time.dt.month % 12 // 3)
+        table.assign(hour=table.valid_time.dt.hour, season=season_of(table.valid_time).cat.codes)
         for table in (past, windows)
     )
     frequency = np.full(len(windows), past.happened.mean())

@@ -1,4 +1,4 @@
-"""How far the selected model can be relied on: whether its bands hold, its strongest hours, and the seasons scored."""
+"""How far the selected model can be relied on: whether its bands hold, and how it does in its strongest hours."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -18,7 +18,6 @@ COVERAGE_TOLERANCE = 0.03
 STRONG_QUANTILE = 0.9
 MIN_STRONG_TARGETS = 30
 MIN_GROUPS = 5  # days or stations: resampling fewer would claim a certainty that is not there
-SEASONS = ("winter", "spring", "summer", "autumn")  # of the northern hemisphere, from December
 
 
 @dataclass(frozen=True)
@@ -111,10 +110,3 @@ def _top(rows: pd.DataFrame, strength: pd.Series, split_by: SplitBy) -> Hours:
         gain = gain_on(top, error.abs().to_numpy(), raw_error.abs().to_numpy(), split_by)
     mae, bias = float(error.abs().mean()), float(error.mean())
     return Hours(least, len(top) / len(rows), len(top), mae, bias, band(top, split_by), raw_mae, gain)
-
-
-def days_by_season(times: pd.Series) -> dict[str, int]:
-    """The days that have a target, in the order in which their seasons first come."""
-    days = times.dt.floor("D").drop_duplicates().sort_values()
-    counts = (days.dt.month % 12 // 3).value_counts(sort=False)
-    return {SEASONS[season]: int(count) for season, count in counts.items()}
