@@ -9,6 +9,7 @@ import pytest
 from helpers import LIGHT, SITE, Project, dates, utc
 
 from windexp.data.simulated.weather import Simulated
+from windexp.data.tables import Tables
 from windexp.tracking.ledger import Ledger
 from windexp.tracking.store import Store
 
@@ -168,6 +169,21 @@ def test_verify_leaves_out_a_dead_sensor_names_it_and_exits_with_3(project, tabl
         assert record["forecasts"] == forecasts and record["left_out"]["readings"]["stuck"] > 100
     change_speeds(project, tables, "2024-07-23", "2025", np.nan)
     assert "is silent since 2024-07-22" in project.attempt("verify", *SITE).err
+
+
+def test_a_station_is_silent_only_if_it_ever_had_observations(project, tables):
+    def repeated(table, *names):
+        return pd.concat([table.assign(station=name) for name in names], ignore_index=True)
+
+    names = ("mast", "removed", "unmeasured")
+    forecasts, stations = repeated(tables.forecasts, *names), repeated(tables.stations, *names)
+    Tables(repeated(tables.observations, *names[:2]), forecasts, stations).save(project.folder / "mast")
+    project.run(*STUDY)
+    project.run("forecast", *SITE, ISSUE)
+    project.run("verify", *SITE)
+    Tables(repeated(tables.observations, "mast"), forecasts, stations).save(project.folder / "mast")
+    assert project.attempt("verify", *SITE).code == 3
+    assert project.output("verify.json")["alarms"] == ["The station removed is silent."]
 
 
 @pytest.mark.slow

@@ -154,7 +154,7 @@ def _verified(
     quality = assess(tables, records.quality_rules(champion, site.rules), *selection.delays, reads_observations=True)
     # Where observations come weeks late by design, their silence is no fault.
     patience = selection.observation_delay_hours if selection.live_observations else np.inf
-    alarms = failing_sensors(quality, issued, settings.recent_days, patience)
+    alarms = failing_sensors(quality, _at_sensors(records, champion, quality, issued), settings.recent_days, patience)
     alarms += capacity_notes(issued[issued.identity == champion.identity], tables.stations)
 
     trusted = _trusted_hours(tables, quality, main_target(issued))
@@ -193,6 +193,15 @@ def _verified(
         units=units,
         events=verify_events(site, records, champion, _readings(table, trusted), settings.days),
     )
+
+
+def _at_sensors(records: SiteRecords, champion: Version, quality: Quality, issued: pd.DataFrame) -> pd.DataFrame:
+    """Without the stations that are only forecast for: they have no reading now, and had none in the study."""
+    has_sensor = issued.station.isin(list(quality.reading_hours))
+    if not has_sensor.all():
+        studied = records.splits.snapshot(records.split_of(champion)).observations
+        has_sensor |= issued.station.isin(studied.dropna(subset=quality.target).station)
+    return issued[has_sensor]
 
 
 def _trusted_hours(tables: Tables, quality: Quality, target: Target) -> pd.DataFrame:
