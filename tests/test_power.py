@@ -19,6 +19,7 @@ from windexp.samples.power_curve import best_curves
 from windexp.samples.site_fit import fitted_history
 from windexp.samples.split import Split
 from windexp.selection.fitting import _fit_fold
+from windexp.selection.record import SelectionRecord
 from windexp.serving.input_checks import input_notes
 from windexp.serving.predictions import with_turbine_power
 from windexp.study.evaluate import check_agreement
@@ -251,3 +252,16 @@ def test_an_unscored_model_that_is_selected_on_its_own_is_for_the_day_ahead(tmp_
     first, second = (windexp.Study(site, "day_ahead", issue={"times": ["10:00"]}) for _ in range(2))
     first.train()
     assert second.select().record.schedule.day_ahead
+
+
+@pytest.mark.parametrize(("horizon", "hours"), [("24h", [24]), ("day_ahead", None)])
+def test_a_bare_select_on_a_short_record_keeps_what_train_was_given(tmp_path, farms, empty_store, horizon, hours):
+    short = farms.between(utc("2024-01-01"), utc("2024-01-25"))
+    observations = short.observations.assign(wind_speed=3 + short.observations.power / 5)
+    project = Project(tmp_path, replace(short, observations=observations), empty_store)
+    site = ["site=files", "site.path=mast", "site.delay_hours=6"]
+    project.run("train", *site, "target=power", 'issue.times=["10:00"]', f"horizon={horizon}")
+    project.run("select", *site)
+    record = SelectionRecord(**project.output("selection.json"))
+    assert (record.target, record.schedule.times, record.schedule.day_ahead) == ("power", ("10:00",), not hours)
+    assert record.horizons == (hours or record.schedule.day_ahead_horizons())

@@ -205,11 +205,12 @@ class Study:
         """
         with store_errors(self.site.store):
             site = self._settings
-            if self.horizons.day_ahead and site.issue.times:  # a short record has no run that remembers it
+            if self.horizons.day_ahead and site.issue.times:
                 site = site.model_copy(update={"day_ahead": True})
             data = self._data or resume_study(self.name, site, self.site.store, self.split)
             if data.dataset.is_short:
-                return Selection.of(select.select_unscored(data, self.plan, self.horizons.hours), None)
+                hours = data.short_horizons() if self._selects_all_horizons or self.horizons.day_ahead else []
+                return Selection.of(select.select_unscored(data, self.plan, hours or self.horizons.hours), None)
             selected = select.select(data, self.plan, None if self._selects_all_horizons else self.horizons.hours)
             evaluation_run = data.records.evaluation_run(selected.version)
             return Selection.of(selected, self._result(data.records, selected.version, evaluation_run))

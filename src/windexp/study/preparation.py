@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 
 MAX_SUSPICIONS_SHOWN = 8
 OF_POWER = ("power_unit", "power_curve")  # they change no run
+SHORT_SETUP, SHORT_HORIZONS = "short_record.setup", "short_record.horizons"
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,12 @@ class StudyData:
         """What a later `select` takes from a run, as JSON."""
         site = self.site.model_copy(update={"power_curve": self.site.turbine_curve()})
         return site.model_dump_json(include={*SETUP, *OF_POWER}, exclude_none=True)
+
+    def short_horizons(self) -> list[int]:
+        """Those that a short record's study was last started with, if any."""
+        if self.site.day_ahead:
+            return self.site.schedule.day_ahead_horizons()
+        return json.loads(self.runs.recall(SHORT_HORIZONS) or "[]")
 
     @property
     def split_key(self) -> str:
@@ -106,26 +113,37 @@ def start_study(
     learned = learned_span(dataset.split, tables, usable_hours(dataset.history)[0])
     check_unopened_tests(records.ledger.entries(), dataset.split, learned, reuse_reason)
     pinned = records.splits.pin(origin, dataset.split, tables, site.source, learned)
-    return _begun(StudyData(name, site, records, pinned, dataset), asked)
+    study = StudyData(name, site, records, pinned, dataset)
+    if dataset.is_short:  # nothing is trained, so no run can tell `select` what was asked for
+        study.runs.remember(SHORT_SETUP, study.setup)
+        study.runs.remember(SHORT_HORIZONS, json.dumps(list(horizons)))
+    return _begun(study, asked)
 
 
 def resume_study(name: str, site: SiteSettings, uri: str, asked: SplitSettings) -> StudyData:
     """For selection, which needs the snapshot but not the source."""
     stated = site.model_fields_set
     site, records = recognise_for_training(site, Store(uri), asked)
-    if trained := records.runs(name).find(kind="train")[-1:]:
-        site = _as_trained(site, stated, trained[0].tags.get("setup", "{}"))
     short = [pinned for pinned in records.splits.all()[-1:] if isinstance(pinned.split, ShortRecord)]
     if (pinned := applicable_split(site, records.splits.all(), asked) or next(iter(short), None)) is None:
         raise WindexpError(
             f"There are no runs to select from for the site {site.name} on this split. "
             "Run `windexp train` first, and give `select` the same site and split."
         )
+    if setup := _newest_setup(records.runs(name), pinned):
+        site = _as_trained(site, stated, setup)
     return _begun(on_snapshot(name, site, records, pinned, current_tables(site)), asked)
 
 
+def _newest_setup(runs: Runs, pinned: PinnedSplit) -> str | None:
+    if isinstance(pinned.split, ShortRecord):
+        return runs.recall(SHORT_SETUP)
+    trained = runs.find(kind="train")
+    return trained[-1].tags.get("setup", "{}") if trained else None
+
+
 def _as_trained(site: SiteSettings, stated: set[str], setup: str) -> SiteSettings:
-    """The target and the issue times are those of the study's newest run, unless the user has stated them."""
+    """The target and the issue times are those that the study was last trained for, unless the user has stated them."""
     trained = SiteSettings(source=site.source, **json.loads(setup))
     keys = [*SETUP, *(key for key in OF_POWER if getattr(trained, key))]
     return site.model_copy(update={key: getattr(trained, key) for key in keys if key not in stated})

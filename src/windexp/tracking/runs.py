@@ -139,11 +139,18 @@ class Runs:
 
     def newest_selection(self) -> str | None:
         """The version that `select` last returned, which is an older one when a choice was undone."""
-        experiment = self.store.find_experiment(self.experiment)
-        return experiment.tags.get(PREFIX + "selection") if experiment else None
+        return self.recall("selection")
 
     def set_newest_selection(self, version: str) -> None:
-        self.client.set_experiment_tag(self._experiment_id(), PREFIX + "selection", version)
+        self.remember("selection", version)
+
+    def recall(self, key: str) -> str | None:
+        experiment = self.store.find_experiment(self.experiment)
+        return experiment.tags.get(PREFIX + key) if experiment else None
+
+    def remember(self, key: str, value: str) -> None:
+        """For what belongs to the study, and to none of its runs."""
+        self.client.set_experiment_tag(self._experiment_id(), PREFIX + key, value)
 
 
 def _prefixed(tags: Mapping[str, object]) -> dict[str, str]:
