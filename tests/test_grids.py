@@ -8,7 +8,7 @@ from helpers import SHARED
 import windexp
 from windexp import WindexpError
 from windexp.data.files import Files
-from windexp.data.readers.grids import cache, is_grid, reading
+from windexp.data.readers.grids import cache, fields, is_grid, reading
 from windexp.data.readers.grids.settings import GridSettings
 from windexp.data.readers.layout import Layout
 
@@ -237,6 +237,25 @@ def test_a_series_of_runs_at_one_point_needs_no_position(tmp_path):
     table = windexp.read_forecasts(write_netcdf(tmp_path / "a.nc", u10=wind, v10=wind, **times))
     assert table.valid_time.dt.strftime("%d %H").tolist() == ["01 01", "01 02", "02 01", "02 02"]
     assert table.wind_direction.tolist() == pytest.approx([225] * 4)
+
+
+@pytest.mark.parametrize(
+    ("quantity", "spellings", "value"),
+    [
+        ("wind_east", ["m s**-1", "m.s-1", "m/sec", "m sec^-1", "meter second-1", "metres per second", "mps"], 36),
+        ("wind_gust", ["km h-1", "km hr-1", "km/h", "kph"], 10),
+        ("wind_direction", ["Degree true", "degrees_true", "°"], 36),
+        ("temperature", ["K", "degK", "Kelvin"], -237.15),
+        ("temperature", ["degF"], 20 / 9),
+        ("pressure", ["Pa"], 0.36),
+        ("humidity", ["1"], 3600),
+    ],
+)
+def test_grids_take_the_units_of_tables_and_of_cf(quantity, spellings, value):
+    assert [fields.in_our_unit(quantity, 36, unit, "x") for unit in spellings] == [pytest.approx(value)] * len(
+        spellings
+    )
+    assert not any(fields.conversion(quantity, unit) for unit in ("", "m", "m s-2", "kg/kg"))
 
 
 @real

@@ -10,8 +10,8 @@ from windexp.data.wind import COMPONENTS, PER_METRE_PER_SECOND
 from windexp.errors import WindexpError
 
 SPEED_SPELLINGS = {
-    "m/s": "ms|ms1|mps|msec|m(eter|etre)s?(per)?s(ec|econd)?",
-    "km/h": "kmh|kmh1|kph|kmph|kmhr|k(m|ilometers?|ilometres?)(per)?hour",
+    "m/s": "ms1?|mps|msec1?|m(eter|etre)s?(per)?s(ec|econd)?1?",
+    "km/h": "kmhr?1?|kph|kmph|k(m|ilometers?|ilometres?)(per)?hour",
     "knots": "knots?|kn|kts?",
     "mph": "mph|mih|mihr|miles?(per)?h(r|our)?",
 }

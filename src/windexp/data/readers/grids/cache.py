@@ -15,7 +15,7 @@ from windexp.data.readers.grids.fields import Fields
 
 log = logging.getLogger(__name__)
 
-VERSION = 2  # raise it with any change to what is extracted
+VERSION = 3  # raise it with any change to what is extracted
 
 
 def folder() -> Path:

@@ -1,11 +1,11 @@
 """What is taken from a file: the values of its fields at some points, in our units."""
 
-import re
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from windexp.data.wind import PER_METRE_PER_SECOND, components
+from windexp.data.readers import units
+from windexp.data.wind import components
 from windexp.errors import WindexpError
 
 Quantity = Literal[
@@ -17,20 +17,7 @@ HEADING = ("heading_east", "heading_north")  # a direction as a vector, which ca
 NO_LEVEL = 0.0
 KEY = np.dtype([("init_time", "M8[s]"), ("valid_time", "M8[s]"), ("member", "i4"), ("name", "S16"), ("level", "f4")])
 
-SPEED_SPELLINGS = {
-    "m/s": r"m/?s(ec)?(-1)?|met(er|re)s?(/|per)?second(-1)?",
-    "km/h": r"km/?hr?(-1)?",
-    "knots": r"knots?|kn|kts?",
-    "mph": r"mph",
-}
-SPEED_UNITS = {spellings: (1 / PER_METRE_PER_SECOND[unit], 0.0) for unit, spellings in SPEED_SPELLINGS.items()}
-# value * factor + offset
-UNITS: dict[str, dict[str, tuple[float, float]]] = {
-    "wind_direction": {r"deg(rees?)?(true)?|°": (1, 0), r"rad(ians?)?": (180 / np.pi, 0)},
-    "temperature": {r"k|kelvin|degk": (1, -273.15), r"(deg(rees?)?|°)?c(elsius)?": (1, 0)},
-    "pressure": {r"pa": (0.01, 0), r"hpa|mb(ar)?": (1, 0)},
-    "humidity": {r"%|percent": (1, 0), r"1": (100, 0)},
-}
+HUMIDITY_UNITS = {"%": (0, 1), "percent": (0, 1), "1": (0, 100)}
 
 
 class Fields(NamedTuple):
@@ -40,9 +27,10 @@ class Fields(NamedTuple):
 
 
 def conversion(quantity: str, unit: str) -> tuple[float, float] | None:
-    text = re.sub(r"[\s*^_.]", "", unit.lower())
-    known = UNITS.get(quantity, SPEED_UNITS)
-    return next((found for spellings, found in known.items() if re.fullmatch(spellings, text)), None)
+    """The offset and the factor, as for the columns of tables."""
+    if kind := units.quantity(quantity):
+        return units.conversion(kind, unit) if units.is_unit(unit) else None
+    return HUMIDITY_UNITS.get(unit.lower())
 
 
 def in_our_unit(quantity: str, values: np.ndarray, unit: str, name: str) -> np.ndarray:
@@ -50,7 +38,7 @@ def in_our_unit(quantity: str, values: np.ndarray, unit: str, name: str) -> np.n
         if not unit:
             raise WindexpError(f"{name} has no unit. Add a units attribute or, for speeds, set site.grids.units.")
         raise WindexpError(f"{name} is in {unit!r}, which is no known unit of {quantity}. Convert it.")
-    return values * found[0] + found[1]
+    return (values - found[0]) * found[1]
 
 
 def interpolable(quantity: str, values: np.ndarray) -> dict[str, np.ndarray]:
