@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from windexp.data.providers.asos import parse_reports
 from windexp.models.quantiles import MEDIAN, NORMAL_SCORES, quantile_columns
 from windexp.report import cards, names, series, words
 from windexp.report.canvas import Canvas
@@ -163,3 +164,10 @@ def test_methods_have_names_and_periods_end_on_their_last_day():
     assert names.in_sentence("mine + ridge (name=mlp)") == "a blend of mine and ridge regression (name=mlp)"
     assert (names.heading("raw_rescaled"), names.heading("my_model")) == ("Rescaled raw forecast", "my_model")
     assert words.dates("2024-01-01T00:00:00Z", "2024-02-01T06:00:00Z") == "2024-01-01 to 2024-02-01"
+
+
+def test_a_reading_that_equals_a_threshold_does_not_exceed_it():
+    table = forecasts({"selected": 1}, horizons=[24], every="D")
+    table["observed_wind_speed"] = parse_reports("station,valid,sknt\nAMS,2025-01-01 00:00,18").wind_speed.item()
+    scores = Comparison(table).summary(Presentation(units="knots", thresholds=[17, 18]), [])
+    assert [row.frequency for row in scores.thresholds] == [1, 0]

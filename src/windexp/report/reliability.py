@@ -8,6 +8,7 @@ from windexp.report import skill
 from windexp.report.canvas import BLUE, INK, Canvas
 from windexp.report.cards import Card, Image
 from windexp.serving.predictions import probability_column, with_probabilities
+from windexp.verification.scores import exceeds
 
 MIN_BIN_TARGETS = 20
 
@@ -36,7 +37,8 @@ def quantile_levels(canvas: Canvas, selected: pd.DataFrame, leads: dict[str, lis
 
 def threshold_reliability(canvas: Canvas, selected: pd.DataFrame, threshold: float) -> Image:
     stated = with_probabilities(selected, [threshold], canvas.units)[probability_column(threshold)]
-    pairs = pd.DataFrame({"stated": stated, "happened": selected[canvas.target.observed] * canvas.factor > threshold})
+    happened = exceeds(selected[canvas.target.observed], threshold, canvas.units)
+    pairs = pd.DataFrame({"stated": stated, "happened": happened})
     groups = pairs.groupby(np.minimum(stated // 0.1, 9))
     means = (100 * groups.mean()).assign(targets=groups.size())[groups.size() >= MIN_BIN_TARGETS]
     title = f"{canvas.target.title} above {threshold:g} {canvas.units}"

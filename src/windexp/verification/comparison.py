@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from windexp.data.targets import main_target, unit_factor
+from windexp.data.targets import main_target
 from windexp.models.methods import CHAMPION, CLIMATOLOGY, PERSISTENCE, RAW, REFERENCES, SELECTED
 from windexp.samples.split import SplitBy
 from windexp.serving.predictions import probability_column, with_probabilities
 from windexp.settings import Presentation, Question
 from windexp.verification.lead_times import by_lead, lead_groups
 from windexp.verification.metrics import Answer, ScoreGain, ScoreRow, Scores, StationScore, ThresholdScore
-from windexp.verification.scores import NOMINAL_COVERAGE, brier, losses, score
+from windexp.verification.scores import NOMINAL_COVERAGE, brier, exceeds, losses, score
 from windexp.verification.uncertainty import Gain, gain_on
 
 GAIN_SCORES = ["mae", "crps", "gust_mae", "direction_mae"]
@@ -87,7 +87,7 @@ class Comparison:
     def _threshold_scores(self, presentation: Presentation) -> Iterator[ThresholdScore]:
         table = with_probabilities(self.table, presentation.thresholds, presentation.units)
         for threshold in presentation.thresholds:
-            happened = table[self.target.observed] > threshold / unit_factor(presentation.units)
+            happened = exceeds(table[self.target.observed], threshold, presentation.units)
             loss = brier(table[probability_column(threshold)].to_numpy(), happened.to_numpy(float))
             groups = table[["method", "horizon"]].assign(brier=loss, frequency=happened).groupby(["method", "horizon"])
             yield from (ThresholdScore(**row, threshold=threshold) for row in records(groups.mean().reset_index()))

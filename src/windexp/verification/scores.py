@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from windexp.data.targets import CAPACITY, GUST, POWER, main_target
+from windexp.data.targets import CAPACITY, GUST, POWER, main_target, unit_factor
 from windexp.data.wind import CALM
 from windexp.models.quantiles import DECILES, LEVELS, LOWER, UPPER, quantile_columns
+from windexp.serving.events import TOLERANCE
 
 NOMINAL_COVERAGE = 0.8
 
@@ -23,6 +24,11 @@ def crps(deciles: np.ndarray, observed: np.ndarray) -> np.ndarray:
 def angle_between(predicted: np.ndarray, observed: np.ndarray) -> np.ndarray:
     """Degrees the short way round: 350 and 10 are 20 apart."""
     return np.abs((predicted - observed + 180) % 360 - 180)
+
+
+def exceeds(observed: pd.Series, threshold: float, units: str) -> pd.Series:
+    """As for events: a reading that equals the threshold is not above it, however it was rounded on its way to m/s."""
+    return observed > threshold / unit_factor(units) * (1 + TOLERANCE)
 
 
 def brier(probability: np.ndarray, happened: np.ndarray) -> np.ndarray:
