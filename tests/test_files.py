@@ -6,6 +6,7 @@ from helpers import utc
 from hypothesis import given
 from hypothesis import strategies as st
 
+import windexp
 from windexp.data.files import Files
 from windexp.data.readers.cells import parse_numbers, parse_times
 from windexp.data.readers.previous_runs import from_json
@@ -158,6 +159,17 @@ def test_open_meteo_exports_give_their_own_units_and_offset(tmp_path, name, text
         utc("2025-01-13"),
     )
     assert row.wind_speed == speed
+
+
+@pytest.mark.parametrize(("height", "speed"), [("80", 10), ("", 5), ("-999", 5)])
+def test_the_stations_height_chooses_the_wind_level_of_an_export(tmp_path, height, speed):
+    read(tmp_path, CLEAN)
+    highest_first = json.loads(ANSWER) | {"hourly": dict(reversed(HOURLY.items()))}
+    (tmp_path / "gfs.json").write_text(json.dumps(highest_first))
+    (tmp_path / "stations.csv").write_text(f"station,height\n007,{height}\n")
+    site = windexp.Site("mast", *(tmp_path / name for name in ("observations.csv", "gfs.json", "stations.csv")))
+    for source in (Files(path=tmp_path, forecasts={"file": "gfs.json"}), site.settings.source):
+        assert source.read().forecasts.wind_speed.item() == speed
 
 
 def test_an_empty_wind_level_is_not_filled_from_another_height():

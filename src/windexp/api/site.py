@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from windexp.api.arguments import whole_numbers
 from windexp.api.composing import Overrides
 from windexp.api.jobs import config_of, default_config
@@ -255,12 +253,10 @@ def _checked(units: Units) -> Units:
 
 def _frames(name: str, observations: Table, forecasts: Table, stations: Table | None) -> Frames:
     omissions: list[Omission] = []
-    given = {"observations": observations, "forecasts": forecasts, "stations": stations}
-    read: dict[str, pd.DataFrame] = {
-        key: in_our_form(key, table, Layout(), None, omissions) for key, table in given.items() if table is not None
-    }
-    tables = assembled(read["observations"], read["forecasts"], read.get("stations"), name, omissions)
-    layouts = {
-        key: layout_of(table) or Layout() for key, table in (("observations", observations), ("forecasts", forecasts))
-    }
+    given = {"observations": observations, "forecasts": forecasts}
+    places = None if stations is None else in_our_form("stations", stations, Layout(), None, omissions)
+    # The stations choose a file's wind level, as they do when the registered model is given that file.
+    read = {key: in_our_form(key, table, Layout(), None, omissions, places) for key, table in given.items()}
+    tables = assembled(read["observations"], read["forecasts"], places, name, omissions)
+    layouts = {key: layout_of(table) or Layout() for key, table in given.items()}
     return Frames(name=name, tables=tables, **layouts)

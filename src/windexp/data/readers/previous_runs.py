@@ -37,7 +37,8 @@ VARIABLES = {
 
 def nearest_level(levels: Iterable[int], height: float | None) -> int:
     """Wind grows about with the logarithm of the height, so that is the distance."""
-    return min(levels, key=lambda level: abs(math.log(level / (height or DEFAULT_SENSOR_HEIGHT))))
+    sensor = height if height and height > 0 else DEFAULT_SENSOR_HEIGHT  # a blank cell is NaN
+    return min(levels, key=lambda level: abs(math.log(level / sensor)))
 
 
 def is_export(text: str) -> bool:
