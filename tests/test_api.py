@@ -8,6 +8,8 @@ from helpers import LIGHT, SITE, Project
 
 import windexp
 from windexp import WindexpError
+from windexp.api.model import _form_of
+from windexp.data.readers.layout import Layout
 
 ISSUE_TIME = "2024-07-25T06:00Z"
 BASELINES = ["climatology", "raw"]
@@ -144,3 +146,9 @@ def test_every_public_name_has_an_example_that_holds(tmp_path, empty_store, tabl
             assert test.examples, one
             runner.run(test)
         assert runner.failures == 0
+
+
+def test_a_mapped_column_shows_the_sites_form_with_its_unit_in_brackets_too():
+    layout = Layout(columns={"wind_direction": "Dir"}, units="km/h")
+    logger = pd.DataFrame({"time": ["2025-01-31 14:00"], "wind_speed": [36.0], "Dir (deg)": [270.0]})
+    assert _form_of("observations", logger, layout, None) == "site"

@@ -13,7 +13,7 @@ from windexp.api.readers import Table, in_our_form, layout_of
 from windexp.api.site import Site
 from windexp.data.omissions import Omission
 from windexp.data.readers.grids.settings import GridSettings
-from windexp.data.readers.labels import column_name
+from windexp.data.readers.labels import column_name, find_label
 from windexp.data.readers.layout import Layout, local_timezone
 from windexp.data.readers.table_files import labelled
 from windexp.data.tables import TIME_COLUMNS, Tables, check_table
@@ -398,8 +398,8 @@ def _form_of(name: str, table: Table, layout: Layout, stated: Form | None) -> Fo
     if stated:
         return stated
     table = labelled(table)
-    if renamed := {column_name(theirs) for ours, theirs in layout.columns.items() if column_name(theirs) != ours}:
-        return "site" if renamed & set(table.columns) else "windexp"
+    if renamed := [theirs for ours, theirs in layout.columns.items() if theirs and column_name(theirs) != ours]:
+        return "site" if any(find_label(theirs, list(table)) for theirs in renamed) else "windexp"
     times = [cells for _, cells in table.filter(TIME_COLUMNS).items()]
     are_parsed = bool(times) and all(pd.api.types.is_datetime64_any_dtype(cells) for cells in times)
     are_as_we_write = bool(times) and all(str(cells.iloc[0]).endswith("+00:00") for cells in times)
