@@ -13,7 +13,7 @@ from windexp.data.omissions import Omission
 from windexp.data.providers.archive import Archive
 from windexp.data.providers.http import RetryPolicy
 from windexp.data.providers.open_meteo import CREDIT, OpenMeteo
-from windexp.data.readers.layout import Layout
+from windexp.data.readers.layout import Layout, local_timezone
 from windexp.data.readers.table_files import read_table
 from windexp.data.source import Source
 from windexp.data.tables import DEFAULT_SENSOR_HEIGHT, Tables
@@ -113,7 +113,7 @@ class Mast(Fetched):
 
     @property
     def local_timezone(self) -> str | None:
-        return self.observations.timezone if self.observations.is_local else None
+        return local_timezone(self.observations)
 
     def fetch_observations(self, archive: Archive) -> None:
         self.read_observations(archive, [])

@@ -11,6 +11,8 @@ from windexp.errors import WindexpError
 EARTH_RADIUS_KM = 6371.0
 METRES_PER_DEGREE = 1000 * EARTH_RADIUS_KM * np.pi / 180
 POSITION = ["latitude", "longitude"]
+CELLS = {"north": (1, 0), "east": (0, 1), "south": (-1, 0), "west": (0, -1)}  # around a station: steps north and east
+CELL_VARIABLES = ("wind_speed", "pressure")
 
 
 @dataclass(frozen=True)
@@ -47,12 +49,12 @@ def positions(places: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     return table.latitude.to_numpy(float), table.longitude.to_numpy(float)
 
 
+def on_sphere(latitude: np.ndarray | float, longitude: np.ndarray | float) -> np.ndarray:
+    north, east = np.deg2rad(latitude), np.deg2rad(longitude)
+    return np.stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)], axis=-1)
+
+
 def nearest_places(places: pd.DataFrame, among: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """For each place, the name of the closest one of `among` and its distance in km."""
-
-    def on_sphere(table: pd.DataFrame) -> np.ndarray:
-        north, east = np.deg2rad(positions(table))
-        return np.column_stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)])
-
-    chord, closest = scipy.spatial.KDTree(on_sphere(among)).query(on_sphere(places))
+    chord, closest = scipy.spatial.KDTree(on_sphere(*positions(among))).query(on_sphere(*positions(places)))
     return among.station.to_numpy()[closest], 2 * EARTH_RADIUS_KM * np.arcsin(chord / 2)

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from windexp.report import event_words
-from windexp.report.canvas import BLUE, GREY, INK, ORANGE, TEMPLATES, data_uri, styled
+from windexp.report.canvas import BLUE, GREY, INK, ORANGE, RED, TEMPLATES, data_uri, styled
 from windexp.verification.events import EventScore
 
 LEAST_BIN_WINDOWS = 20
@@ -33,7 +33,7 @@ def events_section(scores: Sequence[EventScore], labels: Sequence[str] = ()) -> 
 def _panel(labels: Sequence[str]) -> tuple[Figure, Axes]:
     figure = Figure((3.7, 3.5), dpi=180, layout="constrained")
     if labels:
-        figure.suptitle(" · ".join(labels).upper(), x=0.99, ha="right", color="#b3261e", size=9, weight="bold")
+        figure.suptitle(" · ".join(labels).upper(), x=0.99, ha="right", color=RED, size=9, weight="bold")
     return figure, figure.subplots()
 
 

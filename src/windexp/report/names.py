@@ -3,6 +3,7 @@
 import re
 
 from windexp.models.methods import BLEND, CHAMPION, CLIMATOLOGY, LIGHTGBM, PERSISTENCE, RAW, SELECTED
+from windexp.report.words import listed
 
 METHODS = {
     SELECTED: "the selected model",
@@ -33,8 +34,8 @@ NAME = re.compile(r"(?:^|(?<= \+ ))[\w.-]+")
 def in_sentence(label: str) -> str:
     """Of a method, a candidate such as `ridge (penalty=1)`, or a blend such as `mlp + ridge`."""
     named = NAME.sub(lambda name: METHODS.get(name[0], name[0]), label)
-    *first, last = named.split(" + ")
-    return f"a blend of {', '.join(first)} and {last}" if first else last
+    parts = named.split(" + ")
+    return f"a blend of {listed(parts)}" if len(parts) > 1 else named
 
 
 def heading(label: str) -> str:

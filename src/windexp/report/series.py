@@ -4,6 +4,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import DateFormatter, DayLocator
 
+from windexp.data.hours import HOUR
 from windexp.data.targets import WITH_QUANTILES
 from windexp.data.wind import CALM
 from windexp.models.methods import RAW, SELECTED
@@ -11,7 +12,6 @@ from windexp.report.canvas import BLUE, INK, ORANGE, Canvas
 from windexp.report.cards import LETTER, Card, Image
 
 WEEK = pd.Timedelta(days=7)
-HOUR = pd.Timedelta(hours=1)
 
 
 def draw_bands(canvas: Canvas, panel: Axes, rows: pd.DataFrame, variable: str) -> None:

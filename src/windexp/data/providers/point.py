@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import pandas as pd
 import requests
 
-from windexp.data.places import METRES_PER_DEGREE
+from windexp.data.places import CELL_VARIABLES, CELLS, METRES_PER_DEGREE
 from windexp.data.providers.http import Client, Refused
 from windexp.data.readers.previous_runs import VARIABLES, nearest_level
 from windexp.errors import WindexpError
@@ -16,8 +16,6 @@ from windexp.errors import WindexpError
 log = logging.getLogger(__name__)
 
 FINAL_AFTER = pd.Timedelta(days=2)
-CELLS = {"north": (1, 0), "east": (0, 1), "south": (-1, 0), "west": (0, -1)}
-CELL_VARIABLES = ("wind_speed", "pressure")
 
 Parser = Callable[[requests.Response], pd.DataFrame]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyproj
 import scipy
 
-from windexp.data.places import EARTH_RADIUS_KM
+from windexp.data.places import EARTH_RADIUS_KM, on_sphere
 from windexp.data.readers.grids.points import Points
 from windexp.errors import WindexpError
 
@@ -80,15 +80,15 @@ def _between(axis: np.ndarray, at: np.ndarray, is_longitude: bool) -> tuple[np.n
 
 def on_mesh(points: Points, latitude: np.ndarray, longitude: np.ndarray, has_rows: bool = False) -> Stencil:
     """Linear in the triangle around each point, for a grid that gives only the positions of its own points."""
-    mesh = _on_sphere(latitude.ravel(), longitude.ravel())
+    mesh = on_sphere(latitude.ravel(), longitude.ravel())
     north, east = points.positions()
     count = len(north)
     index, weights, turn = np.zeros((count, 3), int), np.full((count, 3), np.nan), np.zeros(count)
     tree = scipy.spatial.KDTree(mesh, balanced_tree=False)
-    for number, near in enumerate(tree.query(_on_sphere(north, east), min(NEIGHBOURS, len(mesh)))[1]):
+    for number, near in enumerate(tree.query(on_sphere(north, east), min(NEIGHBOURS, len(mesh)))[1]):
         here = north[number], east[number]
-        plane = np.column_stack([_on_sphere(0, here[1] + 90), _on_sphere(here[0] + 90, here[1])])
-        if mesh[near[0]] @ _on_sphere(*here) <= 0:
+        plane = np.column_stack([on_sphere(0, here[1] + 90), on_sphere(here[0] + 90, here[1])])
+        if mesh[near[0]] @ on_sphere(*here) <= 0:
             continue
         try:
             triangles = scipy.spatial.Delaunay(mesh[near] @ plane)
@@ -113,15 +113,10 @@ def at_places(points: Points, latitude: np.ndarray, longitude: np.ndarray) -> St
         return Stencil(index, weights, None)
     if not len(latitude):
         raise WindexpError(f"it holds one series and no position, but there are {stations} stations. Give only one.")
-    chord, index[:, 0] = scipy.spatial.KDTree(_on_sphere(latitude, longitude)).query(_on_sphere(*points.positions()))
+    chord, index[:, 0] = scipy.spatial.KDTree(on_sphere(latitude, longitude)).query(on_sphere(*points.positions()))
     if far := points.named(chord * EARTH_RADIUS_KM > MAX_POINT_KM):
         raise WindexpError(f"none of its points is within {MAX_POINT_KM} km of {far}. Check the position.")
     return Stencil(index, weights, None)
-
-
-def _on_sphere(latitude: np.ndarray | float, longitude: np.ndarray | float) -> np.ndarray:
-    north, east = np.deg2rad(latitude), np.deg2rad(longitude)
-    return np.stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)], axis=-1)
 
 
 def _with_all_stations(points: Points, stencil: Stencil) -> Stencil:

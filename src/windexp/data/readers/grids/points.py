@@ -5,10 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from windexp.data.places import METRES_PER_DEGREE, POSITION, named
+from windexp.data.places import CELLS, METRES_PER_DEGREE, POSITION, named
 from windexp.errors import WindexpError
-
-CELLS = {"north": (1, 0), "east": (0, 1), "south": (-1, 0), "west": (0, -1)}
 
 
 @dataclass(frozen=True)

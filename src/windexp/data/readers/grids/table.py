@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from windexp.counts import counted
+from windexp.data.places import CELL_VARIABLES, CELLS
 from windexp.data.readers.grids.fields import HEADING, NO_LEVEL, TURN, WIND, Fields
-from windexp.data.readers.grids.points import CELLS, Points
+from windexp.data.readers.grids.points import Points
 from windexp.data.wind import direction_from
 from windexp.errors import WindexpError
 
@@ -16,7 +17,6 @@ log = logging.getLogger(__name__)
 
 ROW = ["init_time", "valid_time", "member"]
 OTHERS = ("wind_gust", "temperature", "pressure", "humidity")
-CELL_VARIABLES = ("wind_speed", "pressure")
 SAME_WITHIN = 0.1  # two packings of one field differ a little
 
 
