@@ -147,3 +147,11 @@ def test_a_file_is_described_without_its_required_columns():
     assert (found.columns, found.labels, found.states_timezone) == ({}, ["when", "east", "north"], False)
     found = describe_file(CASES / "zone-in-header/observations.csv", "observations", Layout())
     assert (found.columns["time"], found.units["wind_speed"], found.states_timezone) == ("Time (UTC+1)", "m/s", True)
+
+
+@pytest.mark.parametrize("names", [("init_time", "lead_hours"), ("time", "step"), ("time", "step", "valid_time")])
+def test_a_frames_lead_may_be_a_time_span(names):
+    start, lead = utc("2025-01-01"), pd.Timedelta(hours=6)
+    runs = pd.DataFrame([dict(zip(names, (start, lead, start + lead), strict=False))]).assign(wind_speed=5.0)
+    (row,) = read_forecasts(runs, model="gfs").to_dict("records")
+    assert row == {"model": "gfs", "init_time": start, "valid_time": start + lead, "wind_speed": 5}

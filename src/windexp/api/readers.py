@@ -139,7 +139,10 @@ def in_our_form(
     if source.columns.has_duplicates:
         raise WindexpError(f"The {name} have two columns {source.columns[source.columns.duplicated()][0]}. Drop one.")
     skipped: list[Omission] = []
-    table = Reading(layout, name, labelled(source.select_dtypes(exclude="timedelta")), skipped).table()
+    cells = labelled(source)
+    if name != "forecasts" or {"init_time", "valid_time"} <= set(cells):  # a time span can only serve as a lead
+        cells = cells.select_dtypes(exclude="timedelta")
+    table = Reading(layout, name, cells, skipped).table()
     table.attrs = {STATED_UNITS: units} if (units := merged_units([table])) else {}
     omissions += [omission._replace(subject=f"The {name} table") for omission in skipped]
     return table.assign(model=layout.model) if layout.model and "model" in KEYS[name] else table
