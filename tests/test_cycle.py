@@ -64,7 +64,7 @@ def test_verification_shows_no_score_on_an_unopened_test(project):
     assert "1 forecast (1 replayed)" in project.run("verify", *SITE).out
     project.run("study", *LIGHT, *dates(), "model=emos", "evaluate=false")
     issue(project, [*SITE, "version=2"], "2024-07-01", 1)
-    assert "not been opened for their version" in project.run("verify", *SITE).out
+    assert "not been opened for the forecasts' version" in project.run("verify", *SITE).out
     assert {row["version"] for row in project.output("verify.json")["scores"]} == {"1"}
 
 

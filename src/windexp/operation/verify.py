@@ -233,10 +233,8 @@ def _without_closed_tests(records: SiteRecords, table: pd.DataFrame) -> pd.DataF
         inside = table.station.isin(span.stations) & table.valid_time.between(span.start, span.end, inclusive="left")
         # Replaying an opened test with another version would be a second look at it.
         if (hidden := inside & ~table.identity.isin(openers) & ~(table.live & bool(openers))).any():
-            log.info(
-                f"Left out {counted(hidden.sum(), 'target')} in a test period that has not been opened for the "
-                "version that was issued."
-            )
+            targets = counted(hidden.sum(), "target")
+            log.info(f"Left out {targets} in a test period that has not been opened for the forecasts' version.")
             table = table[~hidden]
     return table
 
