@@ -9,6 +9,7 @@ import pytest
 from helpers import LIGHT, SITE, Project, dates, utc
 
 from windexp.data.simulated.weather import Simulated
+from windexp.data.tables import Tables
 from windexp.tracking.ledger import Ledger
 from windexp.tracking.store import Store
 
@@ -90,7 +91,7 @@ def test_a_few_bad_rows_are_skipped_and_counted(trained, copy, tables):
         "10 duplicate row",
         "1 unreadable wind_speed",
         "1 half-written",
-        "1 line(s) with too many",
+        "1 line with too many",
         "1 unreadable time",
     ):
         assert count in notes
@@ -124,7 +125,7 @@ def test_a_copied_project_writes_nothing_into_the_original(trained, copy):
 
 def test_stuck_weeks_are_left_out_of_the_test_and_counted(project, tables):
     count = change_speeds(project, tables, "2024-06-25", "2024-07-09", lambda s: 0 * s)
-    assert f"{count} stuck reading(s)" in project.run(*STUDY).out
+    assert f"{count} stuck readings" in project.run(*STUDY).out
     metrics, predictions = project.output("metrics.json"), project.output("predictions.parquet")
     assert metrics["left_out"]["readings"] == {"stuck": count} and "is stuck at 0.0 m/s" in project.output(
         "report.html"
@@ -168,6 +169,21 @@ def test_verify_leaves_out_a_dead_sensor_names_it_and_exits_with_3(project, tabl
         assert record["forecasts"] == forecasts and record["left_out"]["readings"]["stuck"] > 100
     change_speeds(project, tables, "2024-07-23", "2025", np.nan)
     assert "is silent since 2024-07-22" in project.attempt("verify", *SITE).err
+
+
+def test_a_station_is_silent_only_if_it_ever_had_observations(project, tables):
+    def repeated(table, *names):
+        return pd.concat([table.assign(station=name) for name in names], ignore_index=True)
+
+    names = ("mast", "removed", "unmeasured")
+    forecasts, stations = repeated(tables.forecasts, *names), repeated(tables.stations, *names)
+    Tables(repeated(tables.observations, *names[:2]), forecasts, stations).save(project.folder / "mast")
+    project.run(*STUDY)
+    project.run("forecast", *SITE, ISSUE)
+    project.run("verify", *SITE)
+    Tables(repeated(tables.observations, "mast"), forecasts, stations).save(project.folder / "mast")
+    assert project.attempt("verify", *SITE).code == 3
+    assert project.output("verify.json")["alarms"] == ["The station removed is silent."]
 
 
 @pytest.mark.slow

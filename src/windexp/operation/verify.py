@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from windexp.counts import counted
 from windexp.data.hours import hour_of, hourly_observations, to_times
 from windexp.data.power import capacity_notes
 from windexp.data.quality.assessment import Quality, assess
@@ -96,7 +97,8 @@ class Verification(Displayed):
 
     @property
     def title(self) -> str:
-        return f"{self.forecasts} forecasts ({self.replayed} replayed), {self.start:%Y-%m-%d} to {self.end:%Y-%m-%d}"
+        dates = f"{self.start:%Y-%m-%d} to {self.end:%Y-%m-%d}"
+        return f"{counted(self.forecasts, 'forecast')} ({self.replayed} replayed), {dates}"
 
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
         return [
@@ -152,7 +154,7 @@ def _verified(
     quality = assess(tables, records.quality_rules(champion, site.rules), *selection.delays, reads_observations=True)
     # Where observations come weeks late by design, their silence is no fault.
     patience = selection.observation_delay_hours if selection.live_observations else np.inf
-    alarms = failing_sensors(quality, issued, settings.recent_days, patience)
+    alarms = failing_sensors(quality, _at_sensors(records, champion, quality, issued), settings.recent_days, patience)
     alarms += capacity_notes(issued[issued.identity == champion.identity], tables.stations)
 
     trusted = _trusted_hours(tables, quality, main_target(issued))
@@ -193,6 +195,15 @@ def _verified(
     )
 
 
+def _at_sensors(records: SiteRecords, champion: Version, quality: Quality, issued: pd.DataFrame) -> pd.DataFrame:
+    """Without the stations that are only forecast for: they have no reading now, and had none in the study."""
+    has_sensor = issued.station.isin(list(quality.reading_hours))
+    if not has_sensor.all():
+        studied = records.splits.snapshot(records.split_of(champion)).observations
+        has_sensor |= issued.station.isin(studied.dropna(subset=quality.target).station)
+    return issued[has_sensor]
+
+
 def _trusted_hours(tables: Tables, quality: Quality, target: Target) -> pd.DataFrame:
     hourly = hourly_observations(tables.observations.reindex(columns=["station", "time", target.name, GUST.name]))
     hourly = hourly.merge(quality.faulty_readings(), how="left").assign(
@@ -222,10 +233,8 @@ def _without_closed_tests(records: SiteRecords, table: pd.DataFrame) -> pd.DataF
         inside = table.station.isin(span.stations) & table.valid_time.between(span.start, span.end, inclusive="left")
         # Replaying an opened test with another version would be a second look at it.
         if (hidden := inside & ~table.identity.isin(openers) & ~(table.live & bool(openers))).any():
-            log.info(
-                f"{hidden.sum()} targets lie in a test period that has not been opened for their version, and "
-                "are left out."
-            )
+            targets = counted(hidden.sum(), "target")
+            log.info(f"Left out {targets} in a test period that has not been opened for the forecasts' version.")
             table = table[~hidden]
     return table
 
