@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from tampering import published_later, tampered
 
 from windexp.data.simulated.weather import Simulated
+from windexp.data.targets import WIND_SPEED
 from windexp.errors import WindexpError
-from windexp.models.quantiles import quantile_columns
+from windexp.models.quantiles import MEDIAN, NORMAL_SCORES, quantile_columns
 from windexp.samples.asof import AsOf, Schema
 from windexp.samples.dataset import Dataset, observed_table
 from windexp.samples.history import History
@@ -18,7 +19,9 @@ from windexp.samples.split import Split
 from windexp.selection.fitting import fit_job
 from windexp.selection.ranking import group_seeds, rank
 from windexp.selection.refitting import refit_and_calibrate
+from windexp.serving.calibration import RecentErrors
 from windexp.serving.request import answer
+from windexp.serving.trends import Trends, conditions_of
 from windexp.settings import CalibrationSettings, SelectionSettings
 
 SPLIT = Split(
@@ -124,6 +127,20 @@ def test_adaptive_bands_recover_when_the_errors_grow(predictor, tables):
     assert 0.74 < covered(predictor) < 0.84
 
 
+@pytest.mark.parametrize("change", ["light winds stronger", "afternoons windier"])
+def test_errors_that_go_with_the_strength_or_the_hour_are_followed(change):
+    random, hours = np.random.default_rng(0), np.arange(3000)
+    quantiles = random.uniform(1, 9, (len(hours), 1)) + NORMAL_SCORES
+    trend = (5 - quantiles[:, MEDIAN]) / 8 if change.startswith("light") else np.sin(2 * np.pi * hours / 24) / 3
+    missed = np.tile((trend + random.normal(0, 0.2, len(hours)))[:, None], len(NORMAL_SCORES))
+    conditions, until = conditions_of(quantiles, hours, WIND_SPEED), np.array([-1, 1500, 2999])
+    # The readings prove faulty before the last issue time, and none had come by the first.
+    trends = Trends(RecentErrors(hours, missed, np.full(len(hours), 2500), 1), conditions, until, 1500)
+    before, during, after = (trends.shifts(conditions, np.full(len(hours), i), True)[:, MEDIAN] for i in range(3))
+    assert np.polyfit(trend, during, 1)[0] == pytest.approx(0.5, abs=0.05)  # as many hours as the prior has
+    assert np.abs([before, after]).max() < 1e-6
+
+
 def test_bands_keep_widening_beyond_the_winds_of_training(predictor, tables):
     widths = []
     for added in (12, 24, 36):
@@ -152,6 +169,17 @@ def test_the_blend_wins_unless_it_is_clearly_beaten(ranking, dataset, noise, win
     result = rank(candidates, observed_table(dataset.samples("validation", [24])), SelectionSettings())
     assert result.entries[24][0].family == "ridge"
     assert result.methods["selected"][24].family == winner
+
+
+def test_trees_and_a_network_are_the_default_blend_even_if_another_is_a_hair_ahead(ranking, dataset):
+    ridge, trees, network = (ranking.methods[name][24].members[0] for name in ("ridge", "lightgbm", "mlp"))
+    observed, table, fits = observed_table(dataset.samples("validation", [24])), ridge.validation, []
+    for candidate, noise in ((ridge, 0), (trees, 0.02), (network, 0.03)):
+        offset = np.random.default_rng(0).normal(0, noise, len(table) // 100 + 1).repeat(100)[: len(table)]
+        job, fit = candidate.fits[0]
+        fits.append((job, replace(fit, validation=table.assign(wind_speed=table.wind_speed + offset))))
+    result = rank(group_seeds(fits), observed, SelectionSettings())
+    assert result.methods["selected"][24].label == "lightgbm + mlp" != result.entries[24][0].label
 
 
 def test_seeds_are_scored_as_their_ensemble_on_shared_targets(ranking):

@@ -4,7 +4,7 @@ import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, ValidationError
@@ -16,6 +16,7 @@ from windexp.samples.horizons import Horizons
 from windexp.samples.inputs import Inputs, Samples
 
 Array = Annotated[np.ndarray, PlainValidator(np.asarray), PlainSerializer(lambda array: array.tolist())]
+Learner = Literal["trees", "network", "other"]
 Quantiles = dict[str, np.ndarray]  # by target: [row, level]
 
 HAIR = 0.02  # of a forecast's whole range
@@ -58,6 +59,7 @@ class Forecaster(BaseModel, ABC):
 
     model_config = ConfigDict(extra="forbid", ser_json_inf_nan="constants")
 
+    learner: ClassVar[Learner] = "other"  # the first two make the default blend
     uses_seed: ClassVar[bool] = False
     needs_observations: ClassVar[bool] = False
     needs_ensemble: ClassVar[bool] = False

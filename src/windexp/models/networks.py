@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 from pydantic import BaseModel
 
-from windexp.models.base import Array, Training
+from windexp.models.base import Array, Learner, Training
 from windexp.models.corrector import Corrector
 from windexp.models.dense import predict_dense
 from windexp.models.design import Design, Examples, Scaler
@@ -48,6 +48,7 @@ class NetworkPart(BaseModel):
 
 
 class Network(MlpSettings, Corrector[NetworkPart]):
+    learner: ClassVar[Learner] = "network"
     uses_seed: ClassVar[bool] = True
 
     @abstractmethod

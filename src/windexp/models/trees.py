@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from windexp.data.wind import COMPONENTS
-from windexp.models.base import Training
+from windexp.models.base import Learner, Training
 from windexp.models.corrector import Corrector
 from windexp.models.design import Design, Examples
 from windexp.models.openmp import load_lightgbm
@@ -55,6 +55,7 @@ class LightGBM(LightGBMSettings, Corrector[TreesPart]):
     8
     """
 
+    learner: ClassVar[Learner] = "trees"
     uses_seed: ClassVar[bool] = True
     strategies: ClassVar[tuple[Strategy, ...]] = ("direct", "recursive", "as_feature")
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field, TypeAdapter
 
+from windexp.counts import counted
 from windexp.data.hours import hour_of
 from windexp.data.places import POSITION, named
 from windexp.errors import WindexpError
@@ -52,7 +53,7 @@ class StationSplit(BaseModel, Periods, frozen=True):
     def describe(self) -> str:
         tested = sum(fold == self.test_fold for fold in self.folds.values())
         return (
-            f"fold {self.test_fold} ({tested} stations) is the test, and {len(self.cross_validation())} folds "
+            f"fold {self.test_fold} ({counted(tested, 'station')}) is the test, and {len(self.cross_validation())} folds "
             f"({len(self.folds) - tested} stations) cross-validate{f'; {self.dates.describe()}' if self.dates else ''}"
         )
 
@@ -86,7 +87,7 @@ def assign_folds(stations: pd.DataFrame, count: int | None, seed: int, earlier: 
         folds = dict(zip(stations.station, np.where(kept.isna(), drawn, kept).astype(int).tolist(), strict=True))
     if not MIN_FOLDS <= (found := len(set(folds.values()))) <= MAX_FOLDS:
         raise WindexpError(
-            f"The {len(folds)} observed station(s) make {found} fold(s), and split=stations needs {MIN_FOLDS} to "
-            f"{MAX_FOLDS}. Add stations, set split.folds, or split by time."
+            f"With {counted(len(folds), 'observed station')} the site has {counted(found, 'fold')}, and "
+            f"split=stations needs {MIN_FOLDS} to {MAX_FOLDS}. Add stations, set split.folds, or split by time."
         )
     return folds

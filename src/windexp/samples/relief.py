@@ -10,7 +10,7 @@ from windexp.data.terrain.patches import CENTRE, SCALES, SIZE, Patches
 RINGS = np.array([1, 2, 3, 4, 6, 8, 11, 16])  # cells from the point
 SECTORS = 16  # clockwise from north
 RAYS = 8  # that a network reads, clockwise from upwind
-HEIGHT, SLOPE, SEA, SURFACE = CHANNELS = ("relative height", "slope", "sea", "surface model")
+HEIGHT, SLOPE, *_ = CHANNELS = ("relative height", "slope", "sea", "surface model")
 NEAR, MIDDLE, FAR = slice(0, 2), slice(2, 5), slice(5, 8)
 BANDS = {"near": NEAR, "middle": MIDDLE, "far": FAR}
 SHIFT_CELLS = 10

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from windexp.models.base import Learner
 from windexp.models.methods import BLEND, SELECTED
 from windexp.samples.horizons import nearest
 from windexp.samples.split import SplitBy
@@ -180,6 +181,18 @@ def rank(
     return Ranking(ranking, settings.metric, methods)
 
 
+def _learner(entry: Entry) -> Learner:
+    return entry.members[0].job.model.forecaster_class.learner
+
+
+def _blended(group: list[list[Entry]]) -> list[Entry]:
+    """From each candidate's entries by horizon, those of their equal blend."""
+    return [
+        Entry([entry.members[0] for entry in parts], averaged([entry.validation for entry in parts]))
+        for parts in zip(*group, strict=True)
+    ]
+
+
 class Contest:
     """Among neighbouring horizons, which share their winner if any candidate was scored at all of them."""
 
@@ -206,18 +219,16 @@ class Contest:
                 best.setdefault(entries[0].members[0].job.model.class_path, entries)
         learned = [entries for entries in best.values() if entries[0].role == "candidate"]
         groups = [list(best.values())[:size] for size in BLEND_SIZES if size <= len(best)]
-        blends = {}
-        for group in (*groups, *(learned[:size] for size in BLEND_SIZES if size <= len(learned))):
-            blend = [
-                Entry([entry.members[0] for entry in parts], averaged([entry.validation for entry in parts]))
-                for parts in zip(*group, strict=True)
-            ]
-            blends[blend[0].label] = blend
-        for blend in blends.values():
+        groups += [learned[:size] for size in BLEND_SIZES if size <= len(learned)]
+        blends = [_blended(group) for group in groups]
+        defaults = [blend for blend in blends if all(m.job.model.role == "candidate" for m in blend[0].members)]
+        trees, networks = ([one for one in learned if _learner(one[0]) == name] for name in ("trees", "network"))
+        if trees and networks:  # they err differently: in backtests their blend beat the one that validation chose
+            defaults = [_blended([trees[0], networks[0]])]
+        for blend in {blend[0].label: blend for blend in blends + defaults}.values():
             for horizon, entry in zip(self.entries, blend, strict=True):
                 self.entries[horizon].append(entry)
-        of_learned = [b for b in blends.values() if all(m.job.model.role == "candidate" for m in b[0].members)]
-        self.default = min(of_learned, key=self._merit)[0].label if of_learned else None
+        self.default = min(defaults, key=self._merit)[0].label if defaults else None
 
     def ranked(self) -> dict[int, list[Entry]]:
         return {h: sorted(entries, key=lambda entry: self._merit([entry])) for h, entries in self.entries.items()}

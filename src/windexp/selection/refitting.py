@@ -41,14 +41,14 @@ def refit_and_calibrate(
     shares = _shares_by_method(ranking, list(entries))
 
     progress("Calibrating")
+    is_adaptive = settings.adaptive and dataset.asof.schema.reads_observations
     recipes = [
         Recipe(
             weights={name: 1 / len(entry.key) / len(refitted[key]) for key in entry.key for name in refitted[key]},
-            calibration=_calibration(dataset, entry),
+            calibration=_calibration(dataset, entry, is_adaptive),
         )
         for entry in entries.values()
     ]
-    is_adaptive = settings.adaptive and dataset.asof.schema.reads_observations
     return Predictor(
         simulated=simulated,
         tables=dataset.asof.schema,
@@ -126,7 +126,7 @@ def _dependence(dataset: Dataset, winners: dict[int, Entry]) -> Dependence:
     return Dependence.fitted(rows, levels, asof.stations.index)
 
 
-def _calibration(dataset: Dataset, entry: Entry) -> Calibration:
+def _calibration(dataset: Dataset, entry: Entry, is_adaptive: bool) -> Calibration:
     table = _held_out(entry)
     rows = dataset.asof.rows_of(table)
     scored = sorted(set.intersection(*(set(member.job.horizon.hours) for member in entry.members)))
@@ -140,5 +140,6 @@ def _calibration(dataset: Dataset, entry: Entry) -> Calibration:
         errors = HeldOutErrors(
             quantiles, dataset.asof.truth(target.name, rows.station, rows.valid), rows.horizon, repeats
         )
-        shifts[target.name] = Shifts.fitted(errors, horizons, target, is_refitted=not is_baseline)
+        fitted = Shifts.fitted(errors, horizons, target, is_refitted=not is_baseline)
+        shifts[target.name] = fitted.before_recent_errors() if is_adaptive else fitted
     return Calibration(horizons=horizons, median_share=0 if is_baseline else LEARNED_MEDIAN_SHARE, shifts=shifts)

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from windexp.data.targets import Target
 from windexp.models.base import Array
-from windexp.models.quantiles import LEVELS, LOWER, MEDIAN, UPPER, uncrossed
+from windexp.models.quantiles import LEVELS, LOWER, MEDIAN, NORMAL_SCORES, UPPER, uncrossed
 from windexp.models.shapes import Shapes, quantiles_of, shrunk
 from windexp.samples.horizons import nearest
 
@@ -22,6 +22,9 @@ LEARNED_MEDIAN_SHARE = 0.5
 # What the median does not take is also withheld, fading, inside the 80% band, which keeps the shape smooth.
 NEAR_MEDIAN = np.clip(1 - np.abs(LEVELS - 0.5) / 0.4, 0, 1)
 HELD_OUT_WEIGHT = 4  # no shift at all is a weaker prior for them than they are for recent errors
+STRENGTH_WEIGHT = 1 / 4  # how held-out errors went with the strength carries over poorly to another season
+# Until recent errors say otherwise, a band that is to follow them starts this much wider: the season may have changed.
+UNVERIFIED_WIDENING = 0.1
 STRONGEST = 0.99  # the share of held-out forecasts that the strongest known one lies above
 
 
@@ -48,13 +51,18 @@ class Shifts(BaseModel):
         for position in np.unique(anchor):
             rows = anchor == position
             by_horizon[position] = shrunk(quantiles_of(missed[rows]), HELD_OUT_WEIGHT * rows.sum(), 0)
-        by_strength = Shapes.fitted(quantiles[:, MEDIAN], missed - by_horizon[anchor], errors.rows_per_observation)
+        rows_per_error = errors.rows_per_observation / STRENGTH_WEIGHT
+        by_strength = Shapes.fitted(quantiles[:, MEDIAN], missed - by_horizon[anchor], rows_per_error)
         if is_refitted:
             by_horizon = by_horizon - by_horizon[:, MEDIAN, None]
         strongest = np.quantile(quantiles[:, MEDIAN], STRONGEST) if known.any() else np.inf
         return cls(by_horizon=by_horizon, by_strength=by_strength, strongest=max(strongest, target.typical))
 
-    def _widened(self, quantiles: np.ndarray) -> np.ndarray:
+    def before_recent_errors(self) -> "Shifts":
+        wider = UNVERIFIED_WIDENING * NORMAL_SCORES / (NORMAL_SCORES[UPPER] - NORMAL_SCORES[LOWER])
+        return self.model_copy(update={"by_horizon": self.by_horizon + wider})
+
+    def widened(self, quantiles: np.ndarray) -> np.ndarray:
         """Beyond the forecasts that were seen, no model knows its error. It is taken to grow in proportion."""
         median = quantiles[:, MEDIAN, None]
         return median + (quantiles - median) * np.maximum(median / self.strongest, 1)
@@ -63,11 +71,13 @@ class Shifts(BaseModel):
         """What the forecasts' strength leaves unexplained of `_misses`."""
         return _misses(quantiles, observed, target) - self.by_strength.at(quantiles[:, MEDIAN])
 
-    def applied(self, quantiles: np.ndarray, shifts: np.ndarray, median_share: float, target: Target) -> np.ndarray:
-        """`shifts` are those for each row's horizon."""
+    def applied(
+        self, quantiles: np.ndarray, shifts: np.ndarray, trends: np.ndarray, median_share: float, target: Target
+    ) -> np.ndarray:
+        """`shifts` are those for each row's horizon. The `trends` of recent errors are taken whole."""
         shifts = shifts + self.by_strength.at(quantiles[:, MEDIAN])
         withheld = (1 - median_share) * shifts[:, MEDIAN, None] * NEAR_MEDIAN
-        return self._widened(uncrossed(quantiles + _width(quantiles, target) * (shifts - withheld)))
+        return uncrossed(quantiles + _width(quantiles, target) * (shifts - withheld + trends))
 
 
 class Calibration(BaseModel):

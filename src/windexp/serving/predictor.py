@@ -29,6 +29,7 @@ from windexp.serving.dependence import Dependence
 from windexp.serving.input_checks import check_level, input_notes, quality_notes
 from windexp.serving.predictions import predictions_table, with_turbine_power
 from windexp.serving.scenarios import Draws, draw, with_turbine_draws
+from windexp.serving.trends import Trends, conditions_of
 from windexp.settings import CalibrationSettings
 
 FORMAT = 2
@@ -219,7 +220,7 @@ class Predictor(BaseModel):
     def _calibrated(self, recipe: Recipe, members: Members, rows: Rows) -> Quantiles:
         """Between calibrated horizons the shifts are interpolated."""
         asof, anchors = members.history.asof, recipe.calibration.horizons
-        shares = interpolation_weights(anchors, rows.horizon).T
+        shares, median_share = interpolation_weights(anchors, rows.horizon).T, recipe.calibration.median_share
         used = np.flatnonzero(shares.any(axis=1))
         until, issue_of_row = np.unique(asof.newest_observed_hour(rows.issue), return_inverse=True)
         verified = self._verified_rows(members.history, rows.station[0], until, anchors, used)
@@ -231,16 +232,21 @@ class Predictor(BaseModel):
             1 if self.tables.schedule.times else RECENT_ERRORS_EVERY,
         )
         for name, fitted in recipe.calibration.shifts.items():
-            target, total = WITH_QUANTILES[name], np.zeros_like(result[name])
+            target, window, moves_median = WITH_QUANTILES[name], self.calibration.window_hours, median_share > 0
+            quantiles = fitted.widened(result[name])
+            earlier = fitted.widened(predicted[name][np.searchsorted(codes, verified.codes)])
             observed, expiry = asof.verified(name, verified.station, verified.valid)
-            missed = fitted.misses(predicted[name][np.searchsorted(codes, verified.codes)], observed, target)
+            missed = fitted.misses(earlier, observed, target)
+            now, then = conditions_of(quantiles, rows.valid, target), conditions_of(earlier, verified.valid, target)
+            total, trends = np.zeros_like(quantiles), np.zeros_like(quantiles)
             for index in used:
-                near, shifts = anchor == index, fitted.by_horizon[index]
+                near, shifts, share = anchor == index, fitted.by_horizon[index], shares[index][:, None]
                 if near.any():
                     errors = RecentErrors(verified.valid[near], missed[near], expiry[near], hours_each)
-                    shifts = adapted_shifts(shifts, errors, until, self.calibration.window_hours)[issue_of_row]
-                total += shares[index][:, None] * shifts
-            result[name] = fitted.applied(result[name], total, recipe.calibration.median_share, target)
+                    shifts = adapted_shifts(shifts, errors, until, window)[issue_of_row]
+                    trends += share * Trends(errors, then[near], until, window).shifts(now, issue_of_row, moves_median)
+                total += share * shifts
+            result[name] = fitted.applied(quantiles, total, trends, median_share, target)
         return physical(result)
 
     def _verified_rows(

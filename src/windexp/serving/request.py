@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from windexp.counts import counted, they_are
 from windexp.data.ensembles import MEMBER
 from windexp.data.hours import HOUR
 from windexp.data.marks import with_marks
@@ -95,9 +96,9 @@ def _table(predictor: Predictor, name: str, given: Any, since: pd.Timestamp, omi
         except (ValueError, TypeError):
             rows[column] = parse_numbers(rows[column].astype("str").replace("", None), skipped)
     if (keyless := rows[KEYS[name]].isna().any(axis=1)).any() and are_few(keyless.sum(), len(rows)):
-        skipped.append(
-            Omission("unreadable", "", keyless.sum(), f"has {keyless.sum()} incomplete row(s): they are skipped")
-        )
+        count = int(keyless.sum())
+        text = f"has {counted(count, 'incomplete row')}: {they_are(count)} skipped"
+        skipped.append(Omission("unreadable", "", count, text))
         rows = rows[~keyless]
     omissions += [omission._replace(subject=f"The {name} table") for omission in skipped]
     return check_table(name, rows, omissions)

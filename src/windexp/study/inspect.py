@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from windexp.counts import counted
 from windexp.data.hours import HOUR
 from windexp.data.quality.faults import LAST_HOUR
 from windexp.data.quality.left_out import LeftOut
@@ -43,9 +44,8 @@ class Inspection(Displayed):
         return write_files(folder, {"inspect.html": page, "inspect.json": as_json(self.record)})
 
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
-        title = words.titled(
-            f"{self.record.site}: {len(self.suspicions) or 'no'} suspicion(s)", words.labels(self.record.simulated)
-        )
+        count = counted(len(self.suspicions), "suspicion") if len(self.suspicions) else "no suspicions"
+        title = words.titled(f"{self.record.site}: {count}", words.labels(self.record.simulated))
         found = [f"{row.subject} {row.text}." for row in self.suspicions.itertuples()]
         return [title, *found, "The share of hours that are covered, by month:"], self.by_month.T
 

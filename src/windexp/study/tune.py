@@ -13,6 +13,7 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import FrozenTrial, TrialState
 
+from windexp.counts import counted
 from windexp.errors import WindexpError
 from windexp.models.base import CurvePoint
 from windexp.selection.jobs import Job, ModelSpec, SearchRange, digest
@@ -104,7 +105,7 @@ def tune(study: StudyData, job: Job, budget: TuneSettings, metric: Metric) -> Ou
     search = Search(study, job, metric)
     deadline = time.monotonic() + 60 * (budget.minutes or float("inf"))
     if ended := search.ended_trials():
-        log.info(f"Resuming after {len(ended)} trials.")
+        log.info(f"Resuming after {counted(len(ended), 'trial')}.")
     while len(ended) < budget.trials and time.monotonic() < deadline:
         search.run_trial()
         ended = search.ended_trials()
@@ -113,7 +114,7 @@ def tune(study: StudyData, job: Job, budget: TuneSettings, metric: Metric) -> Ou
     best = min(finished, key=lambda run: run.metrics[search.metric])
     point = json.loads(best.tags["point"])
     overrides = " ".join(f"model.{k}={str(v).replace(' ', '')}" for k, v in search.settings_at(point).items())
-    log.info(f"The best of {len(ended)} trials is {best.name}: {overrides or 'the settings as they stand'}")
+    log.info(f"The best of {counted(len(ended), 'trial')} is {best.name}: {overrides or 'the settings as they stand'}")
     return train(study, search.job_at(point))
 
 
