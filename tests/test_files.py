@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pandas as pd
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 import windexp
 from windexp.data.files import Files
 from windexp.data.readers.cells import parse_numbers, parse_times
+from windexp.data.readers.layout import Layout
 from windexp.data.readers.previous_runs import from_json
 from windexp.errors import WindexpError
 
@@ -198,3 +200,18 @@ def test_forecasts_may_give_a_lead_in_place_of_the_valid_time(tmp_path):
     file.write_text("init_time,Step (h),wind_speed\n2025-01-12,,4")
     with pytest.raises(WindexpError, match="line 2 has no usable lead_hours"):
         Files(path=tmp_path, forecasts=layout).read()
+
+
+@pytest.mark.slow
+def test_a_model_reads_a_file_at_the_level_that_its_frame_was_read_at(tmp_path, empty_store, tables):
+    export = tmp_path / "gfs.json"
+    export.write_text(ANSWER)
+    level = windexp.read_forecasts(export, height=80).attrs
+    runs = tables.forecasts.copy()
+    runs.attrs = level
+    store = f"sqlite:///{shutil.copy(empty_store, tmp_path)}"
+    site = windexp.Site("mast", tables.observations, runs, delay_hours=6, store=store)
+    study = windexp.Study(site, horizons=[24])
+    study.train(["raw"])
+    study.select()
+    assert windexp.load(site)._table("forecasts", export, Layout(), None, []).wind_speed.item() == 10

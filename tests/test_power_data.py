@@ -169,6 +169,10 @@ def test_check_power_names_the_cause(farm):
 
 @pytest.mark.parametrize("share", [0, -0.01, 0.96, 1, 1.03])
 def test_a_farm_may_rest_at_either_bound(farm, share):
+    if share <= 0:
+        runs, (first, last) = farm.forecasts, farm.observations.time[[1000, 1200]]
+        calm = runs.wind_speed.mask(runs.valid_time.between(first, last), runs.wind_speed / 3)
+        farm = replace(farm, forecasts=runs.assign(wind_speed=calm))
     assert found(judged(with_power(farm, 1000, 1200, share * CAPACITY))) == []
 
 
@@ -266,3 +270,17 @@ def test_a_table_that_is_no_curve_is_refused(folder, rows, message):
     write("curve", "wind_speed,power", *rows)
     with pytest.raises(WindexpError, match=f"curve.csv.*{message}"):
         read_turbine_curve("curve.csv")
+
+
+@pytest.mark.parametrize("factor", [0, 0.001])
+def test_a_farm_that_rests_through_forecast_wind_is_no_input_but_stays_a_target(farm, factor):
+    assert "idle" not in [kind for kind, *_ in found(judged(farm))]
+    dead = with_power(farm, 1000, 1300, farm.observations.power.loc[1000:1300] * factor)
+    quality = judged(dead)
+    (fault,) = (fault for fault in quality.sensor_faults if fault.kind == "idle")
+    first, last = (hour_of(dead.observations.time[row]) for row in (1000, 1300))
+    assert first - 24 < fault.first <= first and last <= fault.last < last + 24
+    assert first + 17 <= fault.known_from < first + 96
+    assert quality.faulty_readings().empty
+    assert "idle readings as inputs only" in LeftOut.of(quality, [fault.station], 0, LAST_HOUR).sentence()
+    assert not found(judged(dead, accept=["2024-02-01/.."]))

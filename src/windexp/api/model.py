@@ -376,7 +376,7 @@ class Model:
         stations = self._loaded.stations
         places = pd.DataFrame(stations).filter(["station", "latitude", "longitude", "height"])
         grids = GridSettings(**self._read_settings.get("grids", {}))
-        table = in_our_form(name, given, layout, None, omissions, places, grids)
+        table = in_our_form(name, given, layout, self._read_settings.get("height"), omissions, places, grids)
         if "station" not in table and len(stations) == 1:
             table = table.assign(station=stations[0]["station"])
         return check_table(name, table, omissions)

@@ -20,6 +20,7 @@ from windexp.errors import WindexpError, validated
 log = logging.getLogger(__name__)
 
 OMISSIONS = "windexp.omissions"  # in a frame's `attrs`: what reading left out
+WIND_LEVEL = "windexp.wind_level"  # likewise: the arguments that chose it
 NO_STATION = ""
 
 Table: TypeAlias = pd.DataFrame | str | Path
@@ -77,6 +78,7 @@ def read_forecasts(
     Timestamp('2025-02-01 00:00:00+0000', tz='UTC')
     """
     table = _read("forecasts", source, settings, height, stations, validated(GridSettings, grids or {}))
+    table.attrs[WIND_LEVEL] = wind_level_of(source) or {"height": height, "grids": grids or {}}
     if stations is not None and "station" not in table:
         if len(stations) != 1:
             raise WindexpError(
@@ -163,3 +165,8 @@ def _from_grids(
 def layout_of(source: Table) -> Layout | None:
     """How a reader made this frame, if one did."""
     return Layout(**source.attrs[LAYOUT]) if isinstance(source, pd.DataFrame) and LAYOUT in source.attrs else None
+
+
+def wind_level_of(source: Table) -> dict[str, Any]:
+    """The `height` and `grids` with which `read_forecasts` made this frame, if it did."""
+    return source.attrs.get(WIND_LEVEL, {}) if isinstance(source, pd.DataFrame) else {}

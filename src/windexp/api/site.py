@@ -7,7 +7,7 @@ from typing import Any
 from windexp.api.arguments import whole_numbers
 from windexp.api.composing import Overrides
 from windexp.api.jobs import config_of, default_config
-from windexp.api.readers import Table, in_our_form, layout_of
+from windexp.api.readers import Table, in_our_form, layout_of, wind_level_of
 from windexp.data.assembling import assembled
 from windexp.data.frames import Frames
 from windexp.data.omissions import Omission
@@ -259,4 +259,4 @@ def _frames(name: str, observations: Table, forecasts: Table, stations: Table | 
     read = {key: in_our_form(key, table, Layout(), None, omissions, places) for key, table in given.items()}
     tables = assembled(read["observations"], read["forecasts"], places, name, omissions)
     layouts = {key: layout_of(table) or Layout() for key, table in given.items()}
-    return Frames(name=name, tables=tables, **layouts)
+    return Frames(name=name, tables=tables, **layouts, **wind_level_of(forecasts))

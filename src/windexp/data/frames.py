@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from pydantic import Field, InstanceOf
 
+from windexp.data.readers.grids.settings import GridSettings
 from windexp.data.readers.layout import Layout, local_timezone
 from windexp.data.source import Source
 from windexp.data.tables import Tables
@@ -17,6 +18,8 @@ class Frames(Source):
     # How the tables were read from files, if they were. A registered version reads the site's later files alike.
     observations: Layout = Layout()
     forecasts: Layout = Layout()
+    grids: GridSettings = GridSettings()
+    height: float | None = None
 
     def default_name(self) -> str:
         return self.name

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 LEAST_SHARED_READINGS, LEAST_EQUAL_SHARE = 24, 0.5
 SAME_PLACE_DEGREES = 0.05
-LAYOUTS = ("observations", "forecasts")
+LAYOUTS = ("observations", "forecasts", "grids", "height")  # what files and data frames are both read with
 
 Key = tuple[str, ...]  # of a nested setting
 

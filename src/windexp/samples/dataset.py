@@ -100,15 +100,15 @@ class Dataset:
         if period in ("validation", "test"):
             rows = rows[self.schedule.covers(rows)]
         else:
-            # Readings in another unit teach a model nothing, but only the user may take them out of a score.
-            rows = rows[~self._rescaled[rows.station, rows.valid - self.asof.start]]
+            # Readings in another unit or of an idle farm teach nothing, but only the user may take them out of a score.
+            rows = rows[~self._misleading[rows.station, rows.valid - self.asof.start]]
         return rows[Inputs(self.history, rows).has_run]
 
     @cached_property
-    def _rescaled(self) -> np.ndarray:
-        return self.asof.within(
-            fault for fault in joined(self.asof.quality.sensor_faults) if fault.is_lasting_rescaling
-        )
+    def _misleading(self) -> np.ndarray:
+        faults = self.asof.quality.sensor_faults
+        idle = [fault for fault in faults if fault.kind == "idle"]
+        return self.asof.within([*idle, *(fault for fault in joined(faults) if fault.is_lasting_rescaling)])
 
     def _training_rows(self, period: Period, horizons: tuple[int, ...]) -> Rows:
         """The same draw for every model and seed."""

@@ -53,7 +53,8 @@ class StationSplit(BaseModel, Periods, frozen=True):
     def describe(self) -> str:
         tested = sum(fold == self.test_fold for fold in self.folds.values())
         return (
-            f"fold {self.test_fold} ({counted(tested, 'station')}) is the test, and {len(self.cross_validation())} folds "
+            f"fold {self.test_fold} ({counted(tested, 'station')}) is the test, "
+            f"and {len(self.cross_validation())} folds "
             f"({len(self.folds) - tested} stations) cross-validate{f'; {self.dates.describe()}' if self.dates else ''}"
         )
 

@@ -36,8 +36,10 @@ def _on_rays(layers: np.ndarray, cell_metres: tuple[float, float]) -> np.ndarray
 
 def towards(table: np.ndarray, station: np.ndarray, direction: np.ndarray) -> np.ndarray:
     """Rows of a table [station, sector, ...] in directions given in degrees, between its two nearest sectors."""
-    whole, part = np.divmod(direction * SECTORS / 360, 1)
-    left, right = (table[station, (whole.astype(int) + step) % SECTORS] for step in (0, 1))
+    position = direction * SECTORS / 360
+    sector, by_sector = np.floor(position).astype(int), table.reshape(-1, *table.shape[2:])
+    left, right = (by_sector.take(station * SECTORS + (sector + step) % SECTORS, axis=0) for step in (0, 1))
+    part = position - sector
     return left + (right - left) * part.astype(np.float32).reshape(*part.shape, *[1] * (table.ndim - 2))
 
 

@@ -82,7 +82,7 @@ def failing_sensors(quality: Quality, issued: pd.DataFrame, days: int, observati
         faults = [
             fault
             for fault in joined([fault for fault in quality.sensor_faults if fault.station == station])
-            if (fault.kind in ("stuck", "frozen", "out-of-range") or fault.is_clear_rescaling)
+            if (fault.kind in ("stuck", "frozen", "out-of-range", "idle") or fault.is_clear_rescaling)
             and fault.first <= last_valid
             and (fault.last >= min(last_valid, hours[-1]) or fault.last - max(fault.first, since) >= ALARMING_HOURS)
         ]

@@ -42,6 +42,7 @@ class StationReference(BaseModel, frozen=True):
     limits: ReadingLimits = ReadingLimits()
     mean_speed: float | None = None
     ratio: UsualRatio | None = None
+    working_speed: float | None = None  # of the forecast, above which a farm is expected to produce
     weather_models: dict[str, UsualSpeeds] = {}
 
 
@@ -114,12 +115,12 @@ def assess(
     speeds = {name: _without(table.wind_speed, faults[name], in_hindsight=False) for name, table in anemometers.items()}
     levels = _daily_levels(speeds if reads_observations else {}, rules)
     bad_runs, trusted_rows = _judge_runs(tables.forecasts, rules, levels, math.ceil(observation_delay_hours / 24))
-    if reads_observations and rules.references and speeds:
+    if reads_observations and rules.references:
         for name, forecast in mean_forecasts(tables.forecasts, trusted_rows, delay_hours, rules):
-            if name in speeds and (usual := rules.reference(name).ratio):
-                blocks = _blocks(speeds[name][~within(rules.accept, name, speeds[name].index.to_numpy())], forecast)
-                found = rescaling.rescaled_spells(name, blocks, usual)
-                faults[name] += [piece for fault in found for piece in _unless_accepted(fault, speeds[name], rules)]
+            if name in stations:
+                values = _without(stations[name][rules.target], faults[name], in_hindsight=False)
+                found = _faults_against_forecasts(name, values, forecast, rules)
+                faults[name] += [piece for fault in found for piece in _unless_accepted(fault, values, rules)]
     hours = {name: table.index.to_numpy() for name, table in stations.items()}
     return Quality([fault for name in faults for fault in faults[name]], bad_runs, trusted_rows, hours, rules.target)
 
@@ -132,11 +133,15 @@ def learn_references(tables: Tables, rules: QualityRules, delay_hours: float, un
     references = {name: StationReference(weather_models=models) for name, models in usual_speeds.items()}
     rules = rules.model_copy(update={"references": references})
     stations = _hourly_readings(observations, tables.stations, rules.target)
+    forecasts = dict(mean_forecasts(tables.forecasts, in_training, delay_hours, rules))
     if rules.target == POWER.name:  # it has no usual ratio to the forecast speed
         for name, table in stations:
             references[name] = rules.reference(name).model_copy(update={"limits": meters.learned_limits(table)})
+            shares = _without(table.power, list(_reading_faults(name, table, rules)), in_hindsight=True)
+            if len(shares) >= 12 * LEAST_TRAINING_DAYS and name in forecasts:
+                speed = meters.working_speed(shares, forecasts[name])
+                references[name] = references[name].model_copy(update={"working_speed": speed})
         return rules
-    forecasts = dict(mean_forecasts(tables.forecasts, in_training, delay_hours, rules))
     for name, table in stations:
         limits = ReadingLimits.learned(table.index.to_numpy(), table.wind_speed.to_numpy())
         references[name] = rules.reference(name).model_copy(update={"limits": limits})
@@ -198,6 +203,16 @@ def _reading_faults(station: str, table: pd.DataFrame, rules: QualityRules) -> I
         found = _anemometer_faults(station, others.wind_speed, table.temperature, limits)
     for fault in found:
         yield from _unless_accepted(fault._replace(target=rules.target), table[rules.target], rules)
+
+
+def _faults_against_forecasts(
+    station: str, values: pd.Series, forecast: pd.Series, rules: QualityRules
+) -> Iterator[SensorFault]:
+    reference, values = rules.reference(station), values[~within(rules.accept, station, values.index.to_numpy())]
+    if reference.ratio:
+        yield from rescaling.rescaled_spells(station, _blocks(values, forecast), reference.ratio)
+    if reference.working_speed:
+        yield from meters.idle_spells(station, values, forecast, reference.working_speed)
 
 
 def _anemometer_faults(

@@ -12,13 +12,13 @@ from windexp.data.hours import hour_of, to_times
 from windexp.data.targets import POWER, WIND_SPEED
 
 FaultKind = Literal[
-    "stuck", "frozen", "spike", "jump", "rescaled", "excluded", "out-of-range", "curtailed", "unavailable"
+    "stuck", "frozen", "spike", "jump", "rescaled", "excluded", "out-of-range", "idle", "curtailed", "unavailable"
 ]
 MARKED: tuple[FaultKind, ...] = ("curtailed", "unavailable")  # by the operator, in the columns of these names
 # These are judged from the readings alone. A fault that takes the forecasts to see stays in the scores, because
 # dropping the hours where forecasts and observations disagree would flatter any model.
 NOT_TARGETS: tuple[FaultKind, ...] = ("stuck", "frozen", "spike", "excluded", "out-of-range", *MARKED)
-INPUTS_ONLY: tuple[FaultKind, ...] = ("jump", "rescaled")
+INPUTS_ONLY: tuple[FaultKind, ...] = ("jump", "rescaled", "idle")
 LASTING_HOURS, LASTING_FACTOR = 9 * 24, 1.6
 UNIT_FACTOR = 1.75
 GROSS_HOURS, GROSS_FACTOR = 48, 2.25
@@ -71,6 +71,11 @@ class SensorFault(NamedTuple):
             return f"jumps to {value} at {first} UTC"
         if self.kind == "out-of-range":
             return f"reads as much as {value} from {first} to {last} UTC: check its unit and its capacity"
+        if self.kind == "idle":
+            return (
+                f"produces nothing from {first} to {last} UTC although wind was forecast: check its meter and its "
+                "unit, or mark those hours as unavailable"
+            )
         if self.kind == "rescaled":
             return f"reads {self.size:.1f} times its usual speed from about {first} to {last} UTC: check its unit"
         if self.kind in ("excluded", *MARKED):

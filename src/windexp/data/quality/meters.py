@@ -1,6 +1,7 @@
-"""Faults that a farm's hourly power shows by itself, as a share of its capacity.
+"""Faults of a farm's hourly power, as a share of its capacity.
 
-A calm farm rests at 0 and a windy one on its plateau, for days. Only a value in between can be stuck.
+A calm farm rests at 0 and a windy one on its plateau, for days. Only a value in between can be stuck, and it takes the
+forecasts to tell a calm from a dead meter.
 """
 
 from collections.abc import Iterator
@@ -19,6 +20,8 @@ STUCK_RULE = StuckRule(readings=12, tolerance=0.001, lowest=AT_REST, outlier_sha
 PEAK_QUANTILE, PLATEAU_OF_PEAK, LEAST_PLATEAU = 0.99, 0.9, 0.5
 # After a change to kW the calms still read about 0, so the fault lasts until the farm is seen to produce in range.
 LASTING_READINGS, LASTING_WINDOW, RECOVERY_READINGS, MAX_CALM_HOURS = 3, 12, 6, 7 * 24
+WORKING_SHARE, IDLE_WINDY_HOURS = 0.25, 18
+LONGEST_FORECAST_STEP = 6  # hours
 
 
 def hourly_shares(observations: pd.DataFrame, stations: pd.DataFrame) -> pd.DataFrame:
@@ -53,6 +56,25 @@ def meter_faults(station: str, table: pd.DataFrame, limits: ReadingLimits) -> It
         yield SensorFault(station, "spike" if first == last else "out-of-range", start, end, start, size)
     rule = STUCK_RULE._replace(highest=limits.plateau or STUCK_RULE.highest)
     yield from stuck_spells(station, hours[~is_off], shares[~is_off], [rule], limits.stuck_readings[:1])
+
+
+def working_speed(shares: pd.Series, forecast: pd.Series) -> float | None:
+    """The forecast speed that is exceeded as often as the farm gives a quarter of its capacity."""
+    pairs = pd.DataFrame({"share": shares, "speed": forecast}).dropna()
+    is_working = pairs.share > WORKING_SHARE
+    return float(pairs.speed.quantile(1 - is_working.mean())) if is_working.any() else None
+
+
+def idle_spells(station: str, shares: pd.Series, forecast: pd.Series, working_speed: float) -> Iterator[SensorFault]:
+    """Rest that outlasts hours of forecast wind: a dead meter, a switch from kW to MW, or an unmarked outage."""
+    hours = shares.index.to_numpy()
+    speeds = forecast.dropna().reindex(hours, method="ffill", tolerance=LONGEST_FORECAST_STEP - 1)
+    is_windy = (speeds > working_speed).to_numpy()
+    for first, last in spells(shares.to_numpy() <= AT_REST):
+        windy = hours[first : last + 1][is_windy[first : last + 1]]
+        if len(windy) >= IDLE_WINDY_HOURS:
+            known_from = int(windy[IDLE_WINDY_HOURS - 1])
+            yield SensorFault(station, "idle", int(hours[first]), int(hours[last]), known_from, target=POWER.name)
 
 
 def _is_out_of_range(table: pd.DataFrame) -> np.ndarray:

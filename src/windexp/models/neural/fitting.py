@@ -51,9 +51,11 @@ def quantile_losses(quantiles: Tensor, residuals: Tensor, at_bound: Tensor) -> T
     A quantile beyond the bound at which the observation lies has no loss, as the forecast is cut off there.
     """
     miss = residuals.nan_to_num()[..., None] - quantiles
-    miss = miss * (miss * at_bound[..., None] >= 0)
-    loss = miss * (torch.as_tensor(LEVELS, dtype=miss.dtype, device=miss.device) - (miss < 0).to(miss.dtype))
-    return loss.mean(dim=(0, 3)) * ~residuals.isnan()
+    with torch.no_grad():  # the loss is linear on each side, so a gradient need not go through the slope
+        side, levels = miss.sign(), torch.as_tensor(LEVELS, dtype=miss.dtype, device=miss.device)
+        counts = (1 + side * at_bound[..., None]).clamp(max=1)
+        slope = counts * (side / 2 + (levels - 0.5))
+    return (miss * slope).sum(dim=0).mean(dim=-1) / len(miss) * ~residuals.isnan()
 
 
 class QuantileRegression(lightning.LightningModule):
