@@ -22,15 +22,14 @@ test: install
 test-slow: install
 	$(BIN)/python $(PYTEST) -m slow -rs
 
-# The two ends of pyproject.toml's ranges, as in `make test-newest PYTHON=python3.14`.
-# Each keeps what that Python already has if it fits, so that a CPU build of torch can spare a download of several GB.
+# The two ends of pyproject.toml's ranges, as in `make test-newest PYTHON=python3.15`.
 test-newest:
-	$(PYTHON) -m venv --clear --system-site-packages .venv/newest
+	$(PYTHON) -m venv --clear .venv/newest
 	.venv/newest/bin/python -m pip install --quiet --editable '.[dev,grids]'
 	.venv/newest/bin/python $(PYTEST)
 
 test-oldest:
-	$(PYTHON) -m venv --clear --system-site-packages .venv/oldest
+	$(PYTHON) -m venv --clear .venv/oldest
 	sed -nE 's/^ +"([a-z0-9-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > .venv/oldest/constraints.txt
 	.venv/oldest/bin/python -m pip install --quiet --constraint .venv/oldest/constraints.txt --editable '.[dev,grids]'
 	.venv/oldest/bin/python $(PYTEST)

@@ -16,7 +16,7 @@ services:
   mlflow:
     build:
       dockerfile_inline: |
-        FROM python:3.11.13-slim
+        FROM python:3.15-slim
         RUN pip install --no-cache-dir 'mlflow[auth]==3.19.0' psycopg2-binary==2.9.13
       context: conf # nothing is copied in; a small folder spares sending the checkout to the builder
     restart: unless-stopped

@@ -38,8 +38,8 @@ def test_a_diverging_job_stops_no_other_worker(project):
 
 
 def test_a_ray_cluster_gives_the_same_results(project, in_sequence):
-    if not importlib.util.find_spec("ray"):
-        pytest.skip("the ray extra is not installed")
+    if not importlib.util.find_spec("ray") or not importlib.util.find_spec("hydra_plugins.hydra_ray_launcher"):
+        pytest.skip("Ray or Hydra's launcher for it is not installed")
     if not (shutil.which("unshare") and shutil.which("ip")) or subprocess.call(["unshare", "--net", "true"]):
         pytest.skip("no network namespace can be made")
     cluster = ["unshare", "--net", sys.executable, ROOT / "tests/ray_cluster.py"]

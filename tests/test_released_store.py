@@ -22,7 +22,7 @@ ISSUE = "issue_time=2024-04-24T06:00Z"
 def unpacked(tmp_path_factory):
     folder = tmp_path_factory.mktemp("released")
     with tarfile.open(ROOT / "tests/stores/format-1.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
+        archive.extractall(folder)
     return folder
 
 

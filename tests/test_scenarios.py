@@ -162,7 +162,7 @@ def test_a_version_of_format_1_refuses_scenarios_and_forecasts_without_the_event
     from test_released_store import ISSUE, SITE
 
     with tarfile.open(ROOT / "tests/stores/format-1.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+        archive.extractall(tmp_path)
     project, event = Project(tmp_path), "site.events.crane.below=9"
     assert "before windexp had scenarios" in project.refused("forecast", *SITE, ISSUE, "scenarios=10")
     assert "The events are left out" in project.run("forecast", *SITE, ISSUE, event).err

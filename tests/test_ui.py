@@ -134,7 +134,7 @@ def test_a_migrated_champion_keeps_its_scores_and_links_within_its_new_store(don
 
 def test_a_released_store_is_listed_by_its_errors(tmp_path):
     with tarfile.open(ROOT / "tests/stores/format-1.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+        archive.extractall(tmp_path)
     project = Project(tmp_path)
     assert links(printed_by_ui(project))[0].endswith(pages.BY_ERROR)
     assert pages.view_tags().keys() <= project.client.get_experiment_by_name("windexp-mast").tags.keys()

@@ -3,18 +3,16 @@
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
-
-Settings = TypeVar("Settings", bound=BaseModel)
 
 
 class WindexpError(Exception):
     """Bad input. The message names the cause and the fix."""
 
 
-def validated(schema: type[Settings], values: Mapping[str, Any], section: str = "") -> Settings:
+def validated[Settings: BaseModel](schema: type[Settings], values: Mapping[str, Any], section: str = "") -> Settings:
     """Build settings, naming each wrong key as the user would type it."""
     try:
         return schema.model_validate(values)

@@ -109,7 +109,7 @@ class IssueSettings(Settings):
     def _is_a_zone(cls, name: str) -> str:
         try:
             return ZoneInfo(name).key
-        except (ZoneInfoNotFoundError, ValueError, OSError):
+        except ZoneInfoNotFoundError, ValueError, OSError:
             raise ValueError(f"{name} is no time zone: name one such as Europe/Berlin, or UTC") from None
 
 

@@ -86,7 +86,7 @@ class Overrides:
     config_path: Path = CONF
     config_name: str = "config"
 
-    def only(self, typed: Sequence[str]) -> "Overrides":
+    def only(self, typed: Sequence[str]) -> Overrides:
         return replace(self, typed=tuple(typed))
 
     @property
@@ -118,7 +118,7 @@ class Overrides:
     def options(self, group: str) -> list[str]:
         return self.loader().get_group_options(group)
 
-    def expanded(self) -> list["Overrides"]:
+    def expanded(self) -> list[Overrides]:
         """One for each job of the sweeps among the overrides, as Hydra's sweeper makes them."""
         with config_errors():
             parsed = OverridesParser.create(config_loader=self.loader()).parse_overrides(self.for_hydra())

@@ -36,7 +36,7 @@ class Config(Options):
     questions: list[Question]
 
     @classmethod
-    def of(cls, composed: DictConfig, stated_keys: list[str]) -> "Config":
+    def of(cls, composed: DictConfig, stated_keys: list[str]) -> Config:
         """`stated_keys` are those of the overrides."""
         with config_errors():
             check_filled_in(composed)

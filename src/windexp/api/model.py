@@ -41,7 +41,7 @@ from windexp.tracking.store import Store, store_errors, store_uri
 Form = Literal["site", "windexp"]
 
 
-def load(site: str | Site, version: int | str | None = None, store: str | None = None) -> "Model":
+def load(site: str | Site, version: int | str | None = None, store: str | None = None) -> Model:
     """A site's registered model.
 
     Parameters

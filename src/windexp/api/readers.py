@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -23,7 +23,7 @@ OMISSIONS = "windexp.omissions"  # in a frame's `attrs`: what reading left out
 WIND_LEVEL = "windexp.wind_level"  # likewise: the arguments that chose it
 NO_STATION = ""
 
-Table: TypeAlias = pd.DataFrame | str | Path
+type Table = pd.DataFrame | str | Path
 
 
 def read_observations(source: Table, **settings: Any) -> pd.DataFrame:

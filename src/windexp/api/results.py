@@ -134,7 +134,7 @@ class Selection(Displayed):
     result: Result | None  # on validation or, once it has been evaluated, on the test; none if it is unscored
 
     @classmethod
-    def of(cls, selected: Selected, result: Result | None) -> "Selection":
+    def of(cls, selected: Selected, result: Result | None) -> Selection:
         return cls(selected.version, selected.alias, selected.is_new, selected.record, result)
 
     @property

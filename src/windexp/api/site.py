@@ -111,7 +111,7 @@ class Site:
         self.overrides = Overrides()  # where the configs of named models are found
 
     @classmethod
-    def from_config(cls, *overrides: str, config_dir: str | Path | None = None, store: str | None = None) -> "Site":
+    def from_config(cls, *overrides: str, config_dir: str | Path | None = None, store: str | None = None) -> Site:
         """The site that the commands take with these arguments.
 
         Parameters
@@ -134,7 +134,7 @@ class Site:
         return cls.of(config_of(typed).site, typed, store)
 
     @classmethod
-    def of(cls, settings: SiteSettings, overrides: Overrides, store: str | None = None) -> "Site":
+    def of(cls, settings: SiteSettings, overrides: Overrides, store: str | None = None) -> Site:
         """From a config that is composed already."""
         site = cls(source=settings.source, store=store)
         site.settings, site.overrides = settings, overrides.only([])

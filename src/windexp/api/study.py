@@ -133,7 +133,7 @@ class Study:
         self._data: StudyData | None = None  # once `train` has read it
 
     @classmethod
-    def of(cls, site: Site, config: Config, selects_all_horizons: bool) -> "Study":
+    def of(cls, site: Site, config: Config, selects_all_horizons: bool) -> Study:
         """From a composed config."""
         study = cls(
             site,

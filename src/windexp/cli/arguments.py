@@ -4,12 +4,12 @@ import argparse
 import os
 import re
 import shlex
-import sys
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
+from unittest import mock
 
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import get_args_parser
@@ -31,7 +31,7 @@ class Arguments:
     flags: argparse.Namespace
 
     @classmethod
-    def parse(cls, words: Sequence[str]) -> "Arguments":
+    def parse(cls, words: Sequence[str]) -> Arguments:
         flags = _parser().parse_intermixed_args(words)
         folders = {"--config-dir": flags.config_dir, "--config-path": flags.config_path}
         for flag, folder in folders.items():
@@ -55,26 +55,26 @@ class Arguments:
     def typed(self) -> tuple[str, ...]:
         return self.overrides.typed
 
-    def only(self, typed: Sequence[str]) -> "Arguments":
+    def only(self, typed: Sequence[str]) -> Arguments:
         return replace(self, overrides=self.overrides.only(typed))
 
     def hydra(self, command: str) -> Hydra:
         return Hydra(command, self.overrides.loader())
 
-    def config(self) -> "Config":
+    def config(self) -> Config:
         composed = self.overrides.compose()
         from windexp.api.config import Config
 
         return Config.of(composed, self.overrides.keys)
 
-    def common_to_jobs(self) -> "Arguments":
+    def common_to_jobs(self) -> Arguments:
         """Without what the jobs of a sweep may differ in."""
         swept = [
             one for one in self.typed if group_of(one) in JOB_GROUPS and len(self.overrides.only([one]).expanded()) > 1
         ]
         return self.only([one for one in self.typed if one not in swept and group_of(one) != "model"])
 
-    def by_site(self) -> list["Arguments"]:
+    def by_site(self) -> list[Arguments]:
         """One for each combination of the sweeps over anything but a job's own settings."""
         of_jobs = [override for override in self.typed if group_of(override) in JOB_GROUPS]
         others = self.overrides.only([override for override in self.typed if override not in of_jobs])
@@ -126,9 +126,5 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _any_help() -> AbstractContextManager[object]:
-    """From Python 3.14 argparse insists that help is a string, and Hydra's for --shell-completion is not."""
-    if sys.version_info < (3, 14):
-        return nullcontext()
-    from unittest import mock
-
-    return mock.patch.object(argparse.ArgumentParser, "_check_help", create=True)
+    """argparse insists that help is a string, and Hydra's for --shell-completion is not."""
+    return mock.patch.object(argparse.ArgumentParser, "_check_help")

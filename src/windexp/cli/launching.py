@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from hydra._internal.callbacks import Callbacks
 from hydra.core.hydra_config import HydraConfig
@@ -21,8 +20,6 @@ from windexp.counts import counted
 from windexp.errors import WindexpError
 
 log = logging.getLogger(__name__)
-
-Returned = TypeVar("Returned")
 
 
 class Launcher:
@@ -51,7 +48,9 @@ class Launcher:
         is_plain = hydra.launcher._target_.endswith(".BasicLauncher") and not hydra.callbacks
         self.is_needed = not is_plain or bool(hydra.sweep.dir or hydra.run.dir)
 
-    def launch(self, tasks: Sequence[Callable[[], Returned]], overrides: Sequence[Overrides]) -> list[Returned]:
+    def launch[Returned](
+        self, tasks: Sequence[Callable[[], Returned]], overrides: Sequence[Overrides]
+    ) -> list[Returned]:
         """Each task as the Hydra job that its overrides compose. Without a sweep.dir, job folders are temporary."""
         if not self.is_needed:
             return [task() for task in tasks]
@@ -63,7 +62,7 @@ class Launcher:
                 return [job.return_value]
             return self._multirun(tasks, overrides, scratch)
 
-    def _multirun(
+    def _multirun[Returned](
         self, tasks: Sequence[Callable[[], Returned]], overrides: Sequence[Overrides], scratch: str
     ) -> list[Returned]:
         log.info(f"Launching {counted(len(tasks), 'job')}.")
@@ -91,6 +90,6 @@ class Launcher:
         return [job.return_value for job in jobs]
 
 
-def _run_task(tasks: list[Callable[[], Returned]], first: int, composed: DictConfig) -> Returned:
+def _run_task[Returned](tasks: list[Callable[[], Returned]], first: int, composed: DictConfig) -> Returned:
     prepare_process()
     return tasks[int(HydraConfig.get().job.num) - first]()

@@ -7,13 +7,10 @@ from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wai
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack
 from multiprocessing import get_context
-from typing import Any, TypeVar
+from typing import Any
 
 from windexp.cli.process import prepare_process
 from windexp.errors import WindexpError
-
-Piece = TypeVar("Piece")
-Result = TypeVar("Result")
 
 SETTING = "WINDEXP_PROCESSES"
 PIECES_A_PROCESS = 4  # with fewer, a process spends most of its time on importing libraries
@@ -24,13 +21,13 @@ _work: Callable[[Any], Any]  # of a worker, which keeps it from one piece to the
 
 def process_count(pieces: int) -> int:
     if not (asked := os.environ.get(SETTING)):
-        return max(1, min(_cores(), pieces // PIECES_A_PROCESS, MAX_PROCESSES))
+        return max(1, min(os.process_cpu_count() or 1, pieces // PIECES_A_PROCESS, MAX_PROCESSES))
     if not asked.isdecimal() or int(asked) < 1:
         raise WindexpError(f"{SETTING} is {asked!r}. Set it to a whole number from 1 up, or unset it.")
     return min(int(asked), pieces)
 
 
-def in_processes(
+def in_processes[Piece, Result](
     work: Callable[[Piece], Result], pieces: Sequence[Piece], processes: int
 ) -> Iterator[tuple[Piece, Result | None]]:
     """Each piece with its result as it finishes, or with None if its process died."""
@@ -43,7 +40,9 @@ def in_processes(
                 return
             # A pool for each process, as one death breaks a whole pool. OpenMP and SQLite do not survive a fork.
             pool = pool or stack.enter_context(
-                ProcessPoolExecutor(1, get_context("spawn"), _prepare_worker, (work, max(1, _cores() // processes)))
+                ProcessPoolExecutor(
+                    1, get_context("spawn"), _prepare_worker, (work, max(1, (os.process_cpu_count() or 1) // processes))
+                )
             )
             piece = waiting.popleft()
             try:
@@ -61,10 +60,6 @@ def in_processes(
                 result = None if died else future.result()
                 start_next(None if died else pool)
                 yield piece, result
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _prepare_worker(work: Callable[[Any], Any], threads: int) -> None:

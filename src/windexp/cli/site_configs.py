@@ -16,7 +16,7 @@ class SiteConfigs:
     def __init__(self) -> None:
         self._shared: dict[tuple[Overrides, tuple[str, ...]], DictConfig] = {}
 
-    def of(self, overrides: Overrides) -> "Config":
+    def of(self, overrides: Overrides) -> Config:
         of_site = overrides.only([one for one in overrides.typed if one.partition("=")[0] in SWEPT_TEXT_KEYS])
         shared = overrides.only([one for one in overrides.typed if one not in of_site.typed])
         if not of_site.typed:

@@ -60,7 +60,7 @@ def ui(options: Sequence[str]) -> int:
     return 0
 
 
-def show_links(uri: str, experiment: str | None = None, version: "Version | None" = None) -> None:
+def show_links(uri: str, experiment: str | None = None, version: Version | None = None) -> None:
     """To a study's training runs and to a version, on the team's server or where `windexp ui` will serve them."""
     from windexp.tracking.runs import Runs
     from windexp.tracking.store import Store, store_errors
@@ -73,7 +73,7 @@ def show_links(uri: str, experiment: str | None = None, version: "Version | None
         terminal.say("\n".join(["In MLflow:" if store.is_server else "In MLflow, while `windexp ui` runs:", *links]))
 
 
-def _study_links(store: "Store", address: str) -> list[str]:
+def _study_links(store: Store, address: str) -> list[str]:
     from windexp.models.methods import CHAMPION
     from windexp.tracking.registry import Registry
     from windexp.tracking.runs import Runs
@@ -91,7 +91,7 @@ def _links(address: str, pages: Mapping[str, str | None]) -> list[str]:
     return [f"  {title}: {address}{page}" for title, page in pages.items() if page]
 
 
-def _address(store: "Store", options: Sequence[str] = ()) -> str:
+def _address(store: Store, options: Sequence[str] = ()) -> str:
     """Of the store's own server, or else of `mlflow server` with these options."""
     from windexp.tracking.pages import server_address
 

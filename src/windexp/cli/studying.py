@@ -37,7 +37,7 @@ class SiteSweep:
     overrides: list[Overrides]  # by job
 
     @classmethod
-    def all_of(cls, arguments: Arguments, follows_sweep_lines: bool) -> list["SiteSweep"]:
+    def all_of(cls, arguments: Arguments, follows_sweep_lines: bool) -> list[SiteSweep]:
         sweeps = []
         for one in arguments.by_site():
             config = one.common_to_jobs().config()
@@ -53,7 +53,7 @@ class SiteSweep:
     def launch(self, launcher: Launcher, worker: Worker, jobs: Sequence[Job]) -> list[Outcome]:
         return launcher.launch([partial(worker.train, job) for job in jobs], self.overrides)
 
-    def through(self, launcher: Launcher) -> "partial[list[Outcome]] | None":
+    def through(self, launcher: Launcher) -> partial[list[Outcome]] | None:
         return partial(self.launch, launcher) if launcher.is_needed else None
 
 

@@ -67,7 +67,7 @@ class Tables:
         forecasts: pd.DataFrame,
         stations: pd.DataFrame,
         omissions: Sequence[Omission] = (),
-    ) -> "Tables":
+    ) -> Tables:
         """`omissions` are those of the reader."""
         found = list(omissions)
         check_observed_columns(observations)
@@ -122,7 +122,7 @@ class Tables:
                 digest.update(pd.util.hash_pandas_object(rows, index=False).to_numpy().tobytes())
         return digest.hexdigest()[:16]
 
-    def between(self, first: pd.Timestamp, last: pd.Timestamp) -> "Tables":
+    def between(self, first: pd.Timestamp, last: pd.Timestamp) -> Tables:
         """The observations of these times, and the runs that start in them."""
         observations = self.observations[self.observations.time.between(first, last)]
         return replace(
@@ -134,7 +134,7 @@ class Tables:
             getattr(self, name).to_parquet(folder / f"{name}.parquet", index=False)
 
     @classmethod
-    def load(cls, folder: Path) -> "Tables":
+    def load(cls, folder: Path) -> Tables:
         return cls(*(pd.read_parquet(folder / f"{name}.parquet") for name in KEYS))
 
 

@@ -99,7 +99,7 @@ class Forecaster(BaseModel, ABC):
         return {"class": f"{kind.__module__.removeprefix(BUNDLE_PREFIX)}.{kind.__name__}", "fields": self.model_dump()}
 
     @staticmethod
-    def load(saved: dict[str, Any]) -> "Forecaster":
+    def load(saved: dict[str, Any]) -> Forecaster:
         return find_class(saved["class"]).model_validate(saved["fields"])
 
 

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import BaseModel, field_validator, model_validator
@@ -19,15 +19,13 @@ from windexp.samples.horizons import Horizons
 from windexp.samples.inputs import Inputs, Samples
 from windexp.samples.rows import Rows
 
-Part = TypeVar("Part", bound=BaseModel)
-
 SEASON_NEEDS_HOURS = 2 * 365 * 24
 LEVELS_NEED_HOURS = 300 * 24
 RUNNING_LEVELS = ("verified:mean", "verified:bias")
 FED_BACK_STEPS = 2
 
 
-class Corrector(CorrectorSettings, Forecaster, Generic[Part]):
+class Corrector[Part: BaseModel](CorrectorSettings, Forecaster):
     """A family implements `learn` and `apply` for one part: a regression from a design to residual quantiles."""
 
     strategies: ClassVar[tuple[Strategy, ...]] = ("direct", "recursive", "multi_output", "as_feature")

@@ -30,10 +30,10 @@ class Design:
         absent = np.full(rows, np.nan, np.float32)
         return np.stack([self.columns.get(name, absent) for name in names], dtype=np.float32).T
 
-    def only(self, names: list[str]) -> "Design":
+    def only(self, names: list[str]) -> Design:
         return replace(self, columns={name: self.columns[name] for name in names if name in self.columns})
 
-    def rows(self, mask: np.ndarray) -> "Design":
+    def rows(self, mask: np.ndarray) -> Design:
         if mask.all():
             return self
         columns = {name: values[mask] for name, values in self.columns.items()}
@@ -65,7 +65,7 @@ class Scaler(BaseModel):
     flagged: list[int]
 
     @classmethod
-    def fitted(cls, matrix: np.ndarray) -> "Scaler":
+    def fitted(cls, matrix: np.ndarray) -> Scaler:
         sample = matrix[:: max(1, len(matrix) // 20_011)]
         missing = np.isnan(sample)
         patterns = {missing[:, i].tobytes(): i for i in np.flatnonzero(missing.mean(axis=0) > 1 - MOSTLY_PRESENT)}

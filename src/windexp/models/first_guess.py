@@ -20,7 +20,7 @@ class FirstGuess(BaseModel):
     pulls: Array = np.zeros((0, 2))  # [hour, departure]
 
     @classmethod
-    def fitted(cls, train: Samples, is_scaled: bool, reads_newest: bool) -> "FirstGuess":
+    def fitted(cls, train: Samples, is_scaled: bool, reads_newest: bool) -> FirstGuess:
         guess, observed = cls(is_scaled=is_scaled), train.targets[train.inputs.target.name]
         if GUST.name in train.targets:
             gust = train.targets[GUST.name]

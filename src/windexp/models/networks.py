@@ -52,9 +52,9 @@ class Network(MlpSettings, Corrector[NetworkPart]):
     uses_seed: ClassVar[bool] = True
 
     @abstractmethod
-    def build(self, part: NetworkPart) -> "nn.Module": ...
+    def build(self, part: NetworkPart) -> nn.Module: ...
 
-    def prepare(self, network: "nn.Module", batches: "Batches", training: Training) -> None:
+    def prepare(self, network: nn.Module, batches: Batches, training: Training) -> None:
         """Change a new network before it meets any target."""
 
     def learn(self, name: str, train: Examples, validation: Examples | None, training: Training) -> NetworkPart:
@@ -80,7 +80,7 @@ class Network(MlpSettings, Corrector[NetworkPart]):
         part.weights = fit_network(network, schedule, batches, held_out, name, training)
         return part
 
-    def _eased_for(self, train: Examples) -> "Network":
+    def _eased_for(self, train: Examples) -> Network:
         """What keeps a network from learning a short record by heart holds it back on a long one."""
         if self.ample_hours is None or train.days < LEAST_AMPLE_DAYS:
             return self
@@ -97,7 +97,7 @@ class Network(MlpSettings, Corrector[NetworkPart]):
 
         return predict(lambda: self.build(part), part.weights, self._batches(part, design))
 
-    def _batches(self, part: NetworkPart, design: Design, examples: Examples | None = None) -> "Batches":
+    def _batches(self, part: NetworkPart, design: Design, examples: Examples | None = None) -> Batches:
         from windexp.models.neural.batches import Batches
 
         return Batches(part.scaled(design), design.surroundings, part.surroundings_scaler, examples)
@@ -123,7 +123,7 @@ class Mlp(Network):
     [32, 32]
     """
 
-    def build(self, part: NetworkPart) -> "nn.Module":
+    def build(self, part: NetworkPart) -> nn.Module:
         from windexp.models.neural.layers import GatedEnsemble
 
         return GatedEnsemble(part.dropout, self.hidden, part.outputs, self.members)
@@ -154,7 +154,7 @@ class Recurrent(RecurrentSettings, Network):
     def surroundings(self, inputs: Inputs) -> Windows:
         return inputs.windows
 
-    def build(self, part: NetworkPart) -> "nn.Module":
+    def build(self, part: NetworkPart) -> nn.Module:
         from windexp.models.neural.layers import SequenceNetwork
 
         return SequenceNetwork(
@@ -187,13 +187,13 @@ class TerrainNetwork(TerrainNetworkSettings, Network):
     def surroundings(self, inputs: Inputs) -> Rays:
         return inputs.rays
 
-    def build(self, part: NetworkPart) -> "nn.Module":
+    def build(self, part: NetworkPart) -> nn.Module:
         from windexp.models.neural.terrain import ThreeBranches
 
         place = [i for i, name in enumerate(part.columns) if name.startswith(PLACE_AND_TIME)]
         return ThreeBranches(self, part.dropout, part.surroundings_width, place, part.outputs)
 
-    def prepare(self, network: "nn.Module", batches: "Batches", training: Training) -> None:
+    def prepare(self, network: nn.Module, batches: Batches, training: Training) -> None:
         from windexp.models.neural.terrain import pretrain
 
         if self.pretrain_steps:

@@ -36,7 +36,7 @@ class Shapes(BaseModel):
     quantiles: Array  # [class, level]
 
     @classmethod
-    def fitted(cls, strength: np.ndarray, errors: np.ndarray, rows_per_error: float = 1) -> "Shapes":
+    def fitted(cls, strength: np.ndarray, errors: np.ndarray, rows_per_error: float = 1) -> Shapes:
         """Where several rows repeat one observation, `rows_per_error` says how many."""
         known = ~np.isnan(errors.reshape(len(errors), -1)[:, 0])
         if not known.any():

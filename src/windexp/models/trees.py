@@ -30,7 +30,7 @@ class TreesPart(BaseModel):
     shapes: list[Shapes]  # by output: quantiles of the error over its predicted size
 
     @cached_property
-    def boosters(self) -> list[list["lightgbm.Booster"]]:
+    def boosters(self) -> list[list[lightgbm.Booster]]:
         load_lightgbm()
         import lightgbm
 
@@ -91,8 +91,8 @@ class LightGBM(LightGBMSettings, Corrector[TreesPart]):
 
     def _grow(
         self,
-        booster: "lightgbm.Booster",
-        data: "lightgbm.Dataset",
+        booster: lightgbm.Booster,
+        data: lightgbm.Dataset,
         x: np.ndarray,
         y: np.ndarray,
         part: str,
@@ -106,7 +106,7 @@ class LightGBM(LightGBMSettings, Corrector[TreesPart]):
             return _grown(booster, training.iterations[part])
         booster.add_valid(data.create_valid(x[known], y[known], params=self._params()), "validation")
 
-        def mae(centres: np.ndarray, _: "lightgbm.Dataset") -> tuple[str, float, bool]:
+        def mae(centres: np.ndarray, _: lightgbm.Dataset) -> tuple[str, float, bool]:
             return "mae", training.error_of(centres) if is_main else np.nan, False
 
         for trees in [*range(RECORD_EVERY, self.max_trees, RECORD_EVERY), self.max_trees]:
@@ -150,14 +150,14 @@ class LightGBM(LightGBMSettings, Corrector[TreesPart]):
         }
 
 
-def _grown(booster: "lightgbm.Booster", trees: int) -> np.ndarray:
+def _grown(booster: lightgbm.Booster, trees: int) -> np.ndarray:
     """Add trees, and return the fitted values. The booster keeps them up to date, and shows them only to a metric.
 
     With `lightgbm.train` they would have to be predicted again, which makes a fit 1.4 times as long.
     """
     fitted = []
 
-    def keep(values: np.ndarray, _: "lightgbm.Dataset") -> list[Any]:
+    def keep(values: np.ndarray, _: lightgbm.Dataset) -> list[Any]:
         fitted.append(values.copy())
         return []
 

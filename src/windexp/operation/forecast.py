@@ -139,7 +139,7 @@ def issue_hour(time: str | datetime, local_timezone: str | None) -> pd.Timestamp
     """In UTC, rounded down."""
     try:
         stamp = pd.Timestamp(time)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         stamp = pd.NaT
     if stamp is pd.NaT:
         raise WindexpError(f"The issue_time {time!r} cannot be read. Write it as 2025-01-31T06:00Z.")

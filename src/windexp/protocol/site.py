@@ -73,12 +73,12 @@ class SiteSettings(Settings):
             else self.power_curve
         )
 
-    def with_setup(self, target: TargetName | None, issue: IssueSettings | None) -> "SiteSettings":
+    def with_setup(self, target: TargetName | None, issue: IssueSettings | None) -> SiteSettings:
         """What is None stays unstated."""
         stated = {"target": target, "issue": issue}
         return self.model_copy(update={key: value for key, value in stated.items() if value is not None})
 
-    def with_target(self, tables: Tables) -> "SiteSettings":
+    def with_target(self, tables: Tables) -> SiteSettings:
         """With the target that these tables allow."""
         observed = [name for name in MAIN_TARGETS if name in tables.observations and tables.observations[name].count()]
         target = self.target or observed[0]

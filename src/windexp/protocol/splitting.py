@@ -42,12 +42,12 @@ class SplitSettings(Settings):
     by_time: bool = False
 
     @model_validator(mode="after")
-    def _dates_are_in_order(self) -> "SplitSettings":
+    def _dates_are_in_order(self) -> SplitSettings:
         self.dates()
         return self
 
     @classmethod
-    def of(cls, split: "str | Mapping[str, Any] | SplitSettings | None") -> "SplitSettings":
+    def of(cls, split: str | Mapping[str, Any] | SplitSettings | None) -> SplitSettings:
         """From a kind, or from settings. Dates alone stand for the kind `dates`."""
         if isinstance(split, SplitSettings):
             return split

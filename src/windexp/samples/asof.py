@@ -56,7 +56,7 @@ class Schema(BaseModel, frozen=True):
         pooled = [curves[ALL_STATIONS][0] for curves in self.power_curves.values() if curves[ALL_STATIONS]]
         return pooled[0].variable.removeprefix("wind_speed") if pooled else ""
 
-    def only_target(self) -> "Schema":
+    def only_target(self) -> Schema:
         return self.model_copy(update={"observed": (self.target.name,), "forecast": ("wind_speed",)})
 
     @classmethod
@@ -68,7 +68,7 @@ class Schema(BaseModel, frozen=True):
         reads_observations: bool = True,
         quality: QualityRules | None = None,
         schedule: Schedule | None = None,
-    ) -> "Schema":
+    ) -> Schema:
         observed, forecast = (
             tuple(column for column in value_columns(table) if table[column].notna().any())
             for table in (tables.observations, tables.forecasts)

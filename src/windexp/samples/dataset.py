@@ -52,7 +52,7 @@ class Dataset:
     def is_short(self) -> bool:
         return isinstance(self.split, ShortRecord)
 
-    def cross_validation(self) -> Iterator["Dataset"]:
+    def cross_validation(self) -> Iterator[Dataset]:
         """What a job is fitted on: this data set, or one for each fold that takes a turn at validation."""
         for fold in self.split.cross_validation():
             yield self if fold is self.split else Dataset(self.history, fold)

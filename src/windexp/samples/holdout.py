@@ -46,7 +46,7 @@ class StationSplit(BaseModel, Periods, frozen=True):
         scored = others if self.validation_fold is None else validating
         return {"test": fold == self.test_fold, "refit": others, "train": others & ~validating}.get(period, scored)
 
-    def cross_validation(self) -> list["StationSplit"]:
+    def cross_validation(self) -> list[StationSplit]:
         others = sorted(set(self.folds.values()) - {self.test_fold})
         return [self.model_copy(update={"validation_fold": fold}) for fold in others]
 

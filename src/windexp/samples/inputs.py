@@ -43,7 +43,7 @@ class Windows:
     station: np.ndarray
     end: np.ndarray
 
-    def __getitem__(self, which: np.ndarray | slice) -> "Windows":
+    def __getitem__(self, which: np.ndarray | slice) -> Windows:
         return Windows(self.history, self.station[which], self.end[which])
 
     @property
@@ -93,13 +93,13 @@ class Inputs:
         """From each row's target to the user's unit: the capacity for power, which is a share here, or else 1."""
         return self._asof.scale[self.rows_for(CAPACITY).station]
 
-    def at(self, rows: Rows) -> "Inputs":
+    def at(self, rows: Rows) -> Inputs:
         return Inputs(self._history, rows)
 
-    def subset(self, mask: np.ndarray) -> "Inputs":
+    def subset(self, mask: np.ndarray) -> Inputs:
         return self if mask.all() else self.at(self.rows[mask])
 
-    def pieces(self) -> Iterator["Inputs"]:
+    def pieces(self) -> Iterator[Inputs]:
         """Few enough rows at a time that their features fit in memory."""
         if len(self) <= PIECE_ROWS:
             yield self
@@ -233,7 +233,7 @@ class Samples:
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def subset(self, mask: np.ndarray) -> "Samples":
+    def subset(self, mask: np.ndarray) -> Samples:
         return Samples(self.inputs.subset(mask), {name: values[mask] for name, values in self.targets.items()})
 
 

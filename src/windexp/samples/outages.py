@@ -13,7 +13,7 @@ SILENT, ABSENT, MODEL_MISSING = 0.08, 0.04, 0.04
 
 
 class WithOutages(Inputs):
-    def at(self, rows: Rows) -> "WithOutages":
+    def at(self, rows: Rows) -> WithOutages:
         return WithOutages(self._history, rows)
 
     def _draw(self, stream: int) -> np.ndarray:

@@ -18,7 +18,7 @@ class PowerCurve(BaseModel, frozen=True):
     shares: tuple[float, ...]
 
     @classmethod
-    def fitted(cls, variable: str, speed: np.ndarray, share: np.ndarray) -> "PowerCurve":
+    def fitted(cls, variable: str, speed: np.ndarray, share: np.ndarray) -> PowerCurve:
         # The bins are narrower at the top, where few hours span many speeds.
         levels = 1 - np.linspace(1, 0, min(len(speed) // PAIRS_A_BIN, MAX_BINS) + 1)[1:-1] ** 1.3
         bins = np.split(np.argsort(speed, kind="stable"), (levels * len(speed)).astype(int))

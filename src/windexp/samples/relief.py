@@ -127,7 +127,7 @@ class Rays:
     station: np.ndarray  # [row, channel]
     direction: np.ndarray
 
-    def __getitem__(self, which: np.ndarray | slice) -> "Rays":
+    def __getitem__(self, which: np.ndarray | slice) -> Rays:
         return Rays(self.relief, self.station[which], self.direction[which])
 
     def arrays(self) -> list[np.ndarray]:

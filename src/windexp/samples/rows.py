@@ -17,13 +17,13 @@ class Rows:
     horizon: np.ndarray
 
     @classmethod
-    def product(cls, station: np.ndarray, issue: np.ndarray, horizons: Sequence[int] | np.ndarray) -> "Rows":
+    def product(cls, station: np.ndarray, issue: np.ndarray, horizons: Sequence[int] | np.ndarray) -> Rows:
         """Every horizon for each (station, issue hour) pair."""
         count = len(horizons)
         return cls(np.repeat(station, count), np.repeat(issue, count), np.tile(np.array(horizons, int), len(issue)))
 
     @classmethod
-    def from_codes(cls, codes: np.ndarray) -> "Rows":
+    def from_codes(cls, codes: np.ndarray) -> Rows:
         issues, horizon = np.divmod(codes, MAX_HORIZON + 1)
         return cls(issues // HOUR_SPAN, issues % HOUR_SPAN, horizon)
 
@@ -43,5 +43,5 @@ class Rows:
     def __len__(self) -> int:
         return len(self.issue)
 
-    def __getitem__(self, which: np.ndarray | slice) -> "Rows":
+    def __getitem__(self, which: np.ndarray | slice) -> Rows:
         return Rows(self.station[which], self.issue[which], self.horizon[which])

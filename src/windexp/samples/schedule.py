@@ -37,7 +37,7 @@ class Schedule(IssueSettings):
         issue_hours = np.floor(to_hours(issued.to_series())).astype(np.int64)
         return pd.Series(clock.to_numpy("datetime64[D]").astype(np.int64)).groupby(issue_hours).max()
 
-    def includes(self, other: "Schedule") -> bool:
+    def includes(self, other: Schedule) -> bool:
         """Whether it issues a forecast whenever the other does."""
         return bool(self.is_issue(A_YEAR)[other.is_issue(A_YEAR)].all())
 

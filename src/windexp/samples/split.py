@@ -81,7 +81,7 @@ class Split(BaseModel, Periods, frozen=True):
     test_end: UtcTime
 
     @model_validator(mode="after")
-    def _in_order(self) -> "Split":
+    def _in_order(self) -> Split:
         for (earlier, first), (later, second) in pairwise(self):
             if first >= second:
                 raise ValueError(f"{later} ({second:%Y-%m-%d}) must come after {earlier} ({first:%Y-%m-%d})")
@@ -102,7 +102,7 @@ class Split(BaseModel, Periods, frozen=True):
     def stations(self, period: Period, names: pd.Index) -> np.ndarray:
         return np.ones(len(names), bool)
 
-    def cross_validation(self) -> list["Split"]:
+    def cross_validation(self) -> list[Split]:
         """It has one validation period."""
         return [self]
 
@@ -110,7 +110,7 @@ class Split(BaseModel, Periods, frozen=True):
         validation, calibration, test, end = (f"{time:%Y-%m-%d}" for _, time in self)
         return f"validation from {validation}, calibration from {calibration}, test from {test} to {end}"
 
-    def followed_by(self, start: datetime, end: datetime) -> "Split":
+    def followed_by(self, start: datetime, end: datetime) -> Split:
         """A test of up to a year between these times, after validation and calibration as long as this split's."""
         test = max(start, end - timedelta(days=DERIVED["test"][1]))
         shift = test - self.test_start
@@ -122,7 +122,7 @@ class Split(BaseModel, Periods, frozen=True):
         )
 
     @classmethod
-    def derived(cls, usable_hours: np.ndarray) -> "Split":
+    def derived(cls, usable_hours: np.ndarray) -> Split:
         """Cut by the days that have targets, so that a long outage cannot empty a period."""
         days = np.unique(usable_hours // 24)
         if len(days) < MIN_DAYS:
@@ -159,7 +159,7 @@ class ShortRecord(BaseModel, Periods, frozen=True):
     def stations(self, period: Period, names: pd.Index) -> np.ndarray:
         return np.full(len(names), period != "test")
 
-    def cross_validation(self) -> list["ShortRecord"]:
+    def cross_validation(self) -> list[ShortRecord]:
         return [self]
 
     def describe(self) -> str:

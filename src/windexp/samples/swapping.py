@@ -51,7 +51,7 @@ class Swapped(Inputs):
         super().__init__(history, numbered if rows is None else rows)
         self._swaps = swaps
 
-    def at(self, rows: Rows) -> "Swapped":
+    def at(self, rows: Rows) -> Swapped:
         return Swapped(self._history, self._swaps, rows)
 
     def _taken(self, group: str) -> np.ndarray:

@@ -27,7 +27,7 @@ class SearchRange(Settings):
     choices: list[Any] | None = None
 
     @model_validator(mode="after")
-    def _is_a_range(self) -> "SearchRange":
+    def _is_a_range(self) -> SearchRange:
         if not self.choices and (self.low is None or self.high is None or self.low >= self.high):
             raise ValueError("give choices, or a low below a high")
         return self
@@ -61,7 +61,7 @@ class ModelSpec(Settings):
     def build(self, seed: int) -> Forecaster:
         return validated(self.forecaster_class, self.settings | {"seed": seed}, "model")
 
-    def with_settings(self, settings: dict[str, Any]) -> "ModelSpec":
+    def with_settings(self, settings: dict[str, Any]) -> ModelSpec:
         """With every setting spelled out as its class reads it, so that equal models have equal specs."""
         complete = validated(self.forecaster_class, self.settings | settings, "model").settings()
         return ModelSpec(_target_=self.class_path, name=self.name, role=self.role, space=self.space, **complete)
@@ -87,7 +87,7 @@ class Job(Settings):
         """The same for jobs that differ only in their seed."""
         return digest(self.model_dump(exclude={"seed"}))
 
-    def differences(self, others: Sequence["Job"]) -> list[str]:
+    def differences(self, others: Sequence[Job]) -> list[str]:
         """Its settings that any of the others has another value of, as `leaves=8`."""
         settings = self._shown_settings()
         differing = (

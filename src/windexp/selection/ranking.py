@@ -88,7 +88,7 @@ class Ranking:
     def horizons(self) -> list[int]:
         return sorted(self.methods[SELECTED])
 
-    def extended_to(self, hours: Sequence[int]) -> "Ranking":
+    def extended_to(self, hours: Sequence[int]) -> Ranking:
         """An hour without validation targets, as the 25th of a day ahead, is served as its nearest neighbour is."""
         lacking, known = [hour for hour in hours if hour not in self.entries], self.horizons
         stand_ins = {

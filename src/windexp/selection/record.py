@@ -104,5 +104,5 @@ class SelectionRecord(BaseModel):
     def presented(self, presentation: Presentation) -> Presentation:
         return presentation.model_copy(update={"units": self.shown_unit(presentation.units)})
 
-    def with_hash(self) -> "SelectionRecord":
+    def with_hash(self) -> SelectionRecord:
         return self.model_copy(update={"hash": digest(self.model_dump(mode="json", exclude=NOT_IN_HASH))})

@@ -43,7 +43,7 @@ class Shifts(BaseModel):
     strongest: float
 
     @classmethod
-    def fitted(cls, errors: HeldOutErrors, horizons: list[int], target: Target, is_refitted: bool) -> "Shifts":
+    def fitted(cls, errors: HeldOutErrors, horizons: list[int], target: Target, is_refitted: bool) -> Shifts:
         """The overall bias of a model that has since been refitted on those very hours is not carried over."""
         known = ~np.isnan(errors.observed)
         quantiles, anchor = errors.quantiles[known], nearest(horizons, errors.horizon[known])
@@ -58,7 +58,7 @@ class Shifts(BaseModel):
         strongest = np.quantile(quantiles[:, MEDIAN], STRONGEST) if known.any() else np.inf
         return cls(by_horizon=by_horizon, by_strength=by_strength, strongest=max(strongest, target.typical))
 
-    def before_recent_errors(self) -> "Shifts":
+    def before_recent_errors(self) -> Shifts:
         wider = UNVERIFIED_WIDENING * NORMAL_SCORES / (NORMAL_SCORES[UPPER] - NORMAL_SCORES[LOWER])
         return self.model_copy(update={"by_horizon": self.by_horizon + wider})
 

@@ -39,7 +39,7 @@ class Dependence(BaseModel):
         return _parts(lags) @ np.array(self.shares)
 
     @classmethod
-    def fitted(cls, rows: Rows, levels: Mapping[str, np.ndarray], stations: Sequence[str]) -> "Dependence":
+    def fitted(cls, rows: Rows, levels: Mapping[str, np.ndarray], stations: Sequence[str]) -> Dependence:
         """`levels` has each target's `observed_levels` of held-out forecasts."""
         known = np.flatnonzero(~np.isnan(levels[main_target(levels).name]))
         if not len(known):

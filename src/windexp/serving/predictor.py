@@ -101,7 +101,7 @@ class Predictor(BaseModel):
         (recipe,) = self.methods[method][scored_horizon]
         return self.recipes[recipe].weights
 
-    def with_rulings(self, rulings: Mapping[str, list[str]]) -> "Predictor":
+    def with_rulings(self, rulings: Mapping[str, list[str]]) -> Predictor:
         quality = self.tables.quality.with_rulings(rulings)
         if quality == self.tables.quality:
             return self

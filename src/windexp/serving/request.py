@@ -93,7 +93,7 @@ def _table(predictor: Predictor, name: str, given: Any, since: pd.Timestamp, omi
     for column in value_columns(rows):
         try:
             rows[column] = rows[column].astype(float)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             rows[column] = parse_numbers(rows[column].astype("str").replace("", None), skipped)
     if (keyless := rows[KEYS[name]].isna().any(axis=1)).any() and are_few(keyless.sum(), len(rows)):
         count = int(keyless.sum())

@@ -46,7 +46,7 @@ class SiteEvents:
     turbine: TurbineCurve | None = None
 
     @classmethod
-    def of(cls, site: SiteSettings, records: SiteRecords, version: Version, units: str) -> "SiteEvents":
+    def of(cls, site: SiteSettings, records: SiteRecords, version: Version, units: str) -> SiteEvents:
         if not site.events:
             return cls()
         selection = records.selection(version)

@@ -49,7 +49,7 @@ class Outcome:
     run: StoredRun | None  # none if the job failed
     summary: str
 
-    def report(self) -> "Outcome":
+    def report(self) -> Outcome:
         log.log(logging.INFO if self.run else logging.ERROR, self.summary)
         return self
 

@@ -22,10 +22,10 @@ class Worker:
     split_number: int
     rerun: bool
 
-    _last_used: ClassVar[list[tuple["Worker", StudyData]]] = []
+    _last_used: ClassVar[list[tuple[Worker, StudyData]]] = []
 
     @classmethod
-    def of(cls, study: StudyData, rerun: bool) -> "Worker":
+    def of(cls, study: StudyData, rerun: bool) -> Worker:
         worker = cls(study.name, study.site, study.records.store.uri, study.pinned.number, rerun)
         cls._last_used[:] = [(worker, study)]
         return worker

@@ -15,10 +15,10 @@ class Span(BaseModel):
     start: datetime
     end: datetime
 
-    def contains(self, other: "Span") -> bool:
+    def contains(self, other: Span) -> bool:
         return self.start <= other.start and self.end >= other.end and set(self.stations) >= set(other.stations)
 
-    def overlaps(self, other: "Span") -> bool:
+    def overlaps(self, other: Span) -> bool:
         return other.start < self.end and other.end > self.start and not set(other.stations).isdisjoint(self.stations)
 
 

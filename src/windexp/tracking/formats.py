@@ -6,13 +6,11 @@ there, which is what the earlier versions meant. Any other change needs a step i
 """
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel
 
 from windexp.errors import check_format
-
-Record = TypeVar("Record", bound=BaseModel)
 
 FIT, SELECTION, QUALITY, OPENING, METRICS = "fit.json", "selection.json", "quality.json", "opening.json", "metrics.json"
 COMPARISON, CURVES, IMPORTANCE = "comparison.parquet", "curves.parquet", "importance.parquet"
@@ -21,7 +19,7 @@ CALIBRATION_PREDICTIONS = "calibration_predictions.parquet"
 REPORT = "report.html"
 
 
-def read_record(kind: type[Record], stored: Mapping[str, Any], what: str) -> Record:
+def read_record[Record: BaseModel](kind: type[Record], stored: Mapping[str, Any], what: str) -> Record:
     """`what` names the record in an error. Files without a version are of the first."""
     version = check_format(stored.get("format", 1), kind.model_fields["format"].default, what)
     return kind.model_validate({**stored, "format": version})

@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from itertools import count, takewhile
-from typing import TypeVar, get_args
+from typing import get_args
 
 from mlflow.entities import Param, ViewType
 from mlflow.exceptions import MlflowException
@@ -25,10 +25,8 @@ NOTE = "The record of splits and of opened test periods. windexp restores it whe
 CHUNK = 5000  # characters: MLflow cuts longer parameters
 KINDS = {kind.model_fields["kind"].default: kind for kind in get_args(Entry)}
 
-Kind = TypeVar("Kind")
 
-
-def of_kind(kind: type[Kind], entries: Iterable[Entry]) -> list[Kind]:
+def of_kind[Kind](kind: type[Kind], entries: Iterable[Entry]) -> list[Kind]:
     return [entry for entry in entries if isinstance(entry, kind)]
 
 

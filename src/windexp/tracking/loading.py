@@ -97,7 +97,7 @@ def _interface(folder: Path, description: Mapping[str, Any]) -> Any:
     return import_module(f"{package}.{SERVING}").Interface(predictor)
 
 
-def _format_1(folder: Path) -> "_Format1":
+def _format_1(folder: Path) -> _Format1:
     import mlflow.pyfunc
 
     return _Format1(mlflow.pyfunc.load_model(str(folder)).unwrap_python_model())

@@ -39,7 +39,7 @@ class Version:
         return f"{self.name} version {self.number}"
 
     @classmethod
-    def of(cls, version: ModelVersion) -> "Version":
+    def of(cls, version: ModelVersion) -> Version:
         tags = {key.removeprefix(PREFIX): value for key, value in version.tags.items()}
         return cls(version.name, str(version.version), version.run_id or "", tags)
 

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from mlflow.entities import DatasetInput, Metric, Param, Run
+from pydantic import BaseModel
 
 from windexp.errors import check_format
 from windexp.settings import MAIN_STUDY
 from windexp.tracking import descriptions, lineage, pages
-from windexp.tracking.formats import Record, read_record
+from windexp.tracking.formats import read_record
 from windexp.tracking.store import STORE_FAULTS, Store, without_secrets
 
 PREFIX = "windexp."
@@ -36,7 +37,7 @@ class StoredRun:
         return self.status == "FINISHED"
 
     @classmethod
-    def of(cls, run: Run) -> "StoredRun":
+    def of(cls, run: Run) -> StoredRun:
         tags = {key.removeprefix(PREFIX): value for key, value in run.data.tags.items() if key.startswith(PREFIX)}
         check_format(tags["format"], FORMAT, f"The run {run.info.run_name}")
         return cls(run.info.run_id, run.info.run_name, run.info.status, tags, run.data.metrics, run.info.artifact_uri)
@@ -50,12 +51,12 @@ class Runs:
         self.experiment = f"windexp-{site}" if study == MAIN_STUDY else f"windexp-{site}/{study}"
 
     @classmethod
-    def of_experiment(cls, store: Store, name: str) -> "Runs":
+    def of_experiment(cls, store: Store, name: str) -> Runs:
         site, _, study = name.removeprefix("windexp-").partition("/")
         return cls(store, site, study or MAIN_STUDY)
 
     @classmethod
-    def all_studies(cls, store: Store) -> list["Runs"]:
+    def all_studies(cls, store: Store) -> list[Runs]:
         """The newest first."""
         found = store.client.search_experiments(filter_string="name LIKE 'windexp-%'", order_by=["creation_time DESC"])
         return [cls.of_experiment(store, one.name) for one in found if not one.name.endswith(FORECAST_LOG)]
@@ -121,7 +122,7 @@ class Runs:
         ]
         self.client.log_batch(run_id, metrics=known)
 
-    def read(self, run_id: str, path: str, kind: type[Record]) -> Record:
+    def read[Record: BaseModel](self, run_id: str, path: str, kind: type[Record]) -> Record:
         return read_record(kind, self.read_json(run_id, path), f"The {path} of the run {run_id}")
 
     def read_json(self, run_id: str, path: str) -> Any:

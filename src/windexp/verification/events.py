@@ -30,7 +30,7 @@ class Calls(BaseModel):
     misses: int
 
     @classmethod
-    def of(cls, called: pd.Series, happened: pd.Series) -> "Calls":
+    def of(cls, called: pd.Series, happened: pd.Series) -> Calls:
         hits = int((called & happened).sum())
         return cls(hits=hits, false_alarms=int(called.sum()) - hits, misses=int(happened.sum()) - hits)
 

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 import requests
@@ -13,8 +13,6 @@ from windexp.errors import WindexpError
 from windexp.progress import progress
 
 log = logging.getLogger(__name__)
-
-Parsed = TypeVar("Parsed")
 
 
 class RetryPolicy(BaseModel):
@@ -47,7 +45,7 @@ class Client:
         self.provider, self.retry_policy, self.limits, self.secret = provider, retry_policy, limits, secret
         self.session, self.spent = requests.Session(), list[tuple[float, float]]()
 
-    def get(
+    def get[Parsed](
         self,
         url: str,
         parse: Callable[[requests.Response], Parsed],
@@ -78,7 +76,7 @@ class Client:
                     )
             except requests.RequestException as error:
                 trouble = type(error).__name__
-            except (ValueError, KeyError, TypeError, EOFError, OSError):
+            except ValueError, KeyError, TypeError, EOFError, OSError:
                 trouble = "an answer that is cut short or malformed"
             if attempt < self.retry_policy.retries:
                 log.info(f"{self.provider}: {trouble}. Trying again in {wait:.0f} s.")
@@ -91,7 +89,7 @@ class Client:
     def _reason(self, response: requests.Response) -> str:
         try:
             reason = str(response.json()["reason"])
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             reason = response.text.strip().partition("\n")[0]
         return (reason.replace(self.secret, "***") if self.secret else reason)[:200]
 

@@ -65,7 +65,7 @@ class MeteoFrance(Fetched):
         return station.zfill(8)
 
     @model_validator(mode="after")
-    def _overseas_needs_an_offset(self) -> "MeteoFrance":
+    def _overseas_needs_an_offset(self) -> MeteoFrance:
         if len(self.department) == 3 and self.utc_offset_hours is None:
             raise ValueError("overseas files are in local time: set site.utc_offset_hours")
         return self
@@ -170,5 +170,5 @@ def _read_local(file: Path) -> pd.DataFrame:
     with naming(file):
         try:
             return parse_export(file.read_bytes())
-        except (OSError, EOFError, ValueError, KeyError, AttributeError):
+        except OSError, EOFError, ValueError, KeyError, AttributeError:
             raise WindexpError("not an unedited Météo-France hourly file. Download it again.") from None

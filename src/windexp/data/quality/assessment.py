@@ -55,7 +55,7 @@ class QualityRules(BaseModel, frozen=True):
     def rulings(self) -> dict[str, list[str]]:
         return {"exclude": list(map(str, self.exclude)), "accept": list(map(str, self.accept))}
 
-    def with_rulings(self, rulings: Mapping[str, list[str]]) -> "QualityRules":
+    def with_rulings(self, rulings: Mapping[str, list[str]]) -> QualityRules:
         return QualityRules.model_validate(dict(self) | dict(rulings))
 
     def reference(self, station: str) -> StationReference:

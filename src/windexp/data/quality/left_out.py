@@ -20,7 +20,7 @@ class LeftOut(BaseModel):
     notes: list[str] = []
 
     @classmethod
-    def of(cls, quality: Quality, stations: Collection[str], start: int, end: int) -> "LeftOut":
+    def of(cls, quality: Quality, stations: Collection[str], start: int, end: int) -> LeftOut:
         """For the hours from `start` up to but without `end`."""
         names, faulty = set(stations), quality.faulty_readings()
         if len(doubted := quality.faulty_readings(INPUTS_ONLY)):

@@ -46,7 +46,7 @@ class ReadingLimits(BaseModel, frozen=True):
     plateau: float | None = None  # the share of its capacity from which a farm may be at full power
 
     @classmethod
-    def learned(cls, hours: np.ndarray, speeds: np.ndarray) -> "ReadingLimits":
+    def learned(cls, hours: np.ndarray, speeds: np.ndarray) -> ReadingLimits:
         if len(speeds) < COMMON_EVERY_HOURS:
             return cls()
         common = _common_count(speeds)

@@ -35,7 +35,7 @@ class Blocks:
     forecast: np.ndarray
 
     @classmethod
-    def of(cls, hours: np.ndarray, observed: np.ndarray, forecast: np.ndarray) -> "Blocks":
+    def of(cls, hours: np.ndarray, observed: np.ndarray, forecast: np.ndarray) -> Blocks:
         table = pd.DataFrame({"observed": observed, "forecast": forecast}, -(-hours // BLOCK_HOURS))
         readings = table["observed"].groupby(level=0).agg(["min", "max", "size"])
         # A speed that stands still says nothing of its unit, and may yet turn out to be stuck.
@@ -43,7 +43,7 @@ class Blocks:
         means = table.drop(still).dropna().groupby(level=0).mean()
         return cls(means.index.to_numpy() * BLOCK_HOURS, means.observed.to_numpy(), means.forecast.to_numpy())
 
-    def __getitem__(self, which: np.ndarray | slice) -> "Blocks":
+    def __getitem__(self, which: np.ndarray | slice) -> Blocks:
         return Blocks(self.end[which], self.observed[which], self.forecast[which])
 
     def __len__(self) -> int:
@@ -78,7 +78,7 @@ class UsualRatio(BaseModel, frozen=True):
     least_steps: tuple[float, ...]  # by window
 
     @classmethod
-    def learned(cls, blocks: Blocks) -> "UsualRatio | None":
+    def learned(cls, blocks: Blocks) -> UsualRatio | None:
         if len(blocks) < BASELINE:
             return None
         # A sheltered sensor sees little of a forecast storm. A line takes that noise out of the ratio.

@@ -21,13 +21,13 @@ class Run(NamedTuple):
     speed: np.ndarray
     expected: np.ndarray
 
-    def where(self, which: np.ndarray) -> "Run":
+    def where(self, which: np.ndarray) -> Run:
         return Run(*(values[which] for values in self))
 
-    def part(self, lead: int, is_later: bool) -> "Run":
+    def part(self, lead: int, is_later: bool) -> Run:
         return self.where((self.lead >= lead) == is_later)
 
-    def shared(self) -> "Run":
+    def shared(self) -> Run:
         return self.where(~np.isnan(self.expected))
 
     def factor(self) -> float:

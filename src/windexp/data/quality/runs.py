@@ -52,7 +52,7 @@ class RunIndex:
     keys: pd.DataFrame
 
     @classmethod
-    def of(cls, forecasts: pd.DataFrame) -> "RunIndex":
+    def of(cls, forecasts: pd.DataFrame) -> RunIndex:
         keys, starts = forecasts[["station", "model", "init_time"]], np.arange(len(forecasts)) == 0
         for _, column in keys.items():
             starts[1:] |= np.asarray(column.array[1:] != column.array[:-1])

@@ -99,7 +99,7 @@ def time_zone(name: str | None) -> tzinfo:
         return timezone(int(f"{offset[1]}1") * timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0)))
     try:
         return ZoneInfo(name) if name else UTC
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         raise ValueError(f"{name!r} is not a time zone: write it as Europe/Paris or UTC+1") from None
 
 

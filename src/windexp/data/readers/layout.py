@@ -85,12 +85,12 @@ class Layout(BaseModel):
         return any(time_zone(self.timezone).utcoffset(datetime(2025, month, 1)) for month in (1, 7))
 
     @property
-    def preset(self) -> "Layout":
+    def preset(self) -> Layout:
         if self.format is None:
             return Layout()
         return Layout(**yaml.safe_load((files(__package__) / "presets" / f"{self.format}.yaml").read_text()))
 
-    def with_preset(self, labels: list[str] | None = None) -> "Layout":
+    def with_preset(self, labels: list[str] | None = None) -> Layout:
         """The preset fills in what is not set. Its columns, units and marks hold only for `labels` that it knows."""
         preset = self.preset
         own = self.model_dump(exclude_defaults=True)

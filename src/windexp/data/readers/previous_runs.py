@@ -79,7 +79,7 @@ def read_export(
                 answer = answer[0]
             wide, valid = hourly_columns(answer)
             table = _to_table(_without_undefined(wide), valid, model, height, Layout())
-        except (KeyError, TypeError, ValueError, IndexError):
+        except KeyError, TypeError, ValueError, IndexError:
             raise WindexpError("not an Open-Meteo answer with hourly values. Export it again.") from None
     else:
         table = _from_csv(text, layout, model, height, omissions)

@@ -35,7 +35,7 @@ def _landscape(seed: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @cache
-def _raster_files(seed: int) -> list["MemoryFile"]:
+def _raster_files(seed: int) -> list[MemoryFile]:
     from rasterio.io import MemoryFile
 
     from windexp.data.terrain.rasters import geotiff

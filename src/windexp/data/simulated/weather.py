@@ -41,7 +41,7 @@ class Simulation(Source):
     end: date = date(2026, 3, 1)
 
     @model_validator(mode="after")
-    def _runs_forwards(self) -> "Simulation":
+    def _runs_forwards(self) -> Simulation:
         if self.end <= self.start:
             raise ValueError("end must come after start")
         return self

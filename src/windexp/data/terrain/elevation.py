@@ -45,7 +45,7 @@ class TerrainSettings(BaseModel):
     fine_metres: float | None = Field(None, ge=1, le=5000)
     wide_metres: float | None = Field(None, ge=1, le=20_000)
 
-    def in_folder(self, folder: Path) -> "Terrain | None":
+    def in_folder(self, folder: Path) -> Terrain | None:
         if not self.use:
             return None
         elevation, surface = (self.files(folder, name) for name in ("elevation", "surface"))
@@ -80,7 +80,7 @@ class Terrain:
     settings: TerrainSettings
 
     @cached_property
-    def _tiles(self) -> list[list["Tile"]]:
+    def _tiles(self) -> list[list[Tile]]:
         from windexp.data.terrain.rasters import Tile
 
         return [[Tile.of(file) for file in files] for files in (self.elevation, self.surface)]
@@ -95,7 +95,7 @@ class Terrain:
         refuse(stations, faults)
         return replace(tables, stations=stations)
 
-    def _cell_metres(self, ground: "Rasters") -> tuple[float, float]:
+    def _cell_metres(self, ground: Rasters) -> tuple[float, float]:
         fine = self.settings.fine_metres or max(float(f"{ground.pixel_metres() or 0:.2g}"), MIN_FINE_METRES)
         return fine, self.settings.wide_metres or max(min(16 * fine, 480), 4 * fine)
 
@@ -113,7 +113,7 @@ class Terrain:
         faults[(faults == "") & ~elevation.between(low - ELEVATION_SLACK, high + ELEVATION_SLACK)] = MISPLACED
         return places.assign(elevation=elevation, **{COLUMN: Patches(cell_metres, level, layers).encoded()}), faults
 
-    def _layers(self, ground: "Rasters", surface: "Rasters", cell_metres: float) -> tuple[np.ndarray, np.ndarray]:
+    def _layers(self, ground: Rasters, surface: Rasters, cell_metres: float) -> tuple[np.ndarray, np.ndarray]:
         layers, covered = ground.around(cell_metres, self._ground_and_sea, 2)
         faults, close = np.full(len(layers), "", object), slice(CENTRE - BRIDGED_CELLS, CENTRE + BRIDGED_CELLS + 1)
         if self.surface:

@@ -36,7 +36,7 @@ class Patches:
         ]
 
     @classmethod
-    def decoded(cls, texts: Iterable[str]) -> "Patches":
+    def decoded(cls, texts: Iterable[str]) -> Patches:
         blobs = np.stack([np.frombuffer(base64.b64decode(text), np.uint8) for text in texts])
         header, layers = blobs[:, : 4 * HEADER].view("<f4"), blobs[:, 4 * HEADER :].view("<f2")
         fine, wide = header[0, 1:3].tolist()

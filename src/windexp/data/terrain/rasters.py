@@ -47,7 +47,7 @@ class Tile:
     size: np.ndarray  # width and height
 
     @classmethod
-    def of(cls, file: str) -> "Tile":
+    def of(cls, file: str) -> Tile:
         with opened(file) as raster:
             return cls(file, raster.crs.to_wkt(), np.reshape(~raster.transform, (3, 3)), np.array(raster.shape[::-1]))
 

@@ -1,11 +1,11 @@
 """Reading the variables and attributes of a NetCDF file by the CF conventions."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Variable: TypeAlias = Any  # of netCDF4
+type Variable = Any  # of netCDF4
 
 
 def text(variable: Variable, attribute: str) -> str:

@@ -67,6 +67,6 @@ def _projected_axes(mapping: Variable | None, among: Sequence[Variable]) -> tupl
 def _crs(attributes: str) -> str | None:
     try:
         crs = pyproj.CRS.from_cf(json.loads(attributes))
-    except (pyproj.exceptions.CRSError, KeyError):
+    except pyproj.exceptions.CRSError, KeyError:
         return None
     return crs.to_wkt() if crs.is_projected and crs.axis_info[0].unit_conversion_factor == 1 else None

@@ -55,7 +55,7 @@ def read_grib(file: Path, points: Points) -> Fields:
     return Fields(np.array([key for _, key, _ in found], KEY), values, np.array(sorted(contents)))
 
 
-def _messages(file: Path) -> Generator[int, None, None]:
+def _messages(file: Path) -> Generator[int]:
     eccodes.codes_grib_multi_support_on()  # NCEP packs u and v into one message
     with file.open("rb") as stream:
         try:

@@ -18,7 +18,7 @@ class Points:
     longitude: tuple[float, ...]
 
     @classmethod
-    def around(cls, stations: pd.DataFrame, cells_km: float | None) -> "Points":
+    def around(cls, stations: pd.DataFrame, cells_km: float | None) -> Points:
         latitude, longitude = stations.reindex(columns=POSITION).to_numpy(float).T
         north, east = np.array([(0, 0), *(CELLS.values() if cells_km else ())]).T[:, :, None]
         tall = 1000 * (cells_km or 0) / METRES_PER_DEGREE
