@@ -141,6 +141,17 @@ def test_errors_that_go_with_the_strength_or_the_hour_are_followed(change):
     assert np.abs([before, after]).max() < 1e-6
 
 
+def test_a_trend_of_ordinary_winds_leaves_a_storm_alone():
+    hours = np.arange(1500)
+    quantiles = np.random.default_rng(0).uniform(1, 9, (len(hours), 1)) + NORMAL_SCORES
+    missed = np.tile((5 - quantiles[:, MEDIAN, None]) / 8, len(NORMAL_SCORES))
+    errors = RecentErrors(hours, missed, np.full(len(hours), 9999), 1)
+    trends = Trends(errors, conditions_of(quantiles, hours, WIND_SPEED), hours[-1:], 1500)
+    asked = conditions_of(np.array([[9], [25]]) + NORMAL_SCORES, np.zeros(2), WIND_SPEED)
+    fresh, storm = trends.shifts(asked, np.zeros(2, int), True)[:, MEDIAN]
+    assert fresh == pytest.approx(-0.25, abs=0.02) and storm == pytest.approx(0, abs=0.02)
+
+
 def test_bands_keep_widening_beyond_the_winds_of_training(predictor, tables):
     widths = []
     for added in (12, 24, 36):

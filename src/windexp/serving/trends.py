@@ -13,7 +13,9 @@ from windexp.serving.calibration import RecentErrors
 # No trend at all counts as this many hours of errors.
 ERROR_PRIOR_HOURS, SIZE_PRIOR_HOURS = 1500, 500
 LARGEST_MISS = 1  # in widths of the band, so that one storm makes no trend
-FURTHEST = 2.5  # standard deviations from the recent conditions, beyond which a trend is not followed
+# Ordinary days say little of a storm. From this many standard deviations off the recent conditions, a trend fades, and
+# at twice as many it is gone.
+FURTHEST = 2.5
 DEVIATION_PER_SIZE = (np.pi / 2) ** 0.5  # of a normal distribution
 
 
@@ -42,7 +44,9 @@ class Trends:
 
     def shifts(self, conditions: np.ndarray, position: np.ndarray, moves_median: bool) -> np.ndarray:
         """[row, level], in widths of the band. `position` is that of each row's hour in `until`."""
-        departures = (conditions - self._mean[position]).clip(-self._reach[position], self._reach[position])
+        departures = conditions - self._mean[position]
+        followed = np.maximum(2 * self._reach[position] - np.abs(departures), 0)
+        departures = departures.clip(-followed, followed)
         error, size = (
             (departures * slopes[position]).sum(axis=1, keepdims=True)
             for slopes in (self._error_slopes, self._size_slopes)
