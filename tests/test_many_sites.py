@@ -126,8 +126,11 @@ def test_a_process_that_dies_takes_only_its_own_piece_along():
 
 
 @pytest.mark.slow
-def test_a_forecast_imports_no_library_of_training(sites):
-    loaded = sites.python(f"""
+@pytest.mark.parametrize("model", ["ridge", "mlp"])
+def test_a_forecast_imports_no_library_of_training(project, model):
+    project.run("study", *LIGHT, *dates(), f"model={model}", "evaluate=false", "output=out")
+    assert model in str(project.output("selection.json", "out")["winners"])
+    loaded = project.python(f"""
 import sys
 from windexp.cli.main import main
 assert main({["forecast", *SITE, ISSUE]}) == 0

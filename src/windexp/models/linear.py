@@ -47,13 +47,11 @@ class Ridge(RidgeSettings, Corrector[LinearPart]):
             held_out = scaler.apply(validation.design.matrix(columns))
             path = _solve(x, train.residuals[:, 0], self.penalties)
             centres = _predict(path, held_out)
-            errors = [
-                np.abs(_predict(path, x) - train.residuals[:, :1]).mean(0),
-                np.abs(centres - validation.residuals[:, :1]).mean(0),
-            ]
-            for step, (train_loss, loss, centre) in enumerate(zip(*errors, centres.T, strict=True), 1):
+            train_losses = abs(_predict(path, x) - train.residuals[:, :1]).mean(0)
+            losses = abs(centres - validation.residuals[:, :1]).mean(0)
+            for step, (train_loss, loss, centre) in enumerate(zip(train_losses, losses, centres.T, strict=True), 1):
                 training.record(name, step, train_loss, loss, training.error_of(centre))
-            training.iterations[name] = int(errors[1].argmin()) + 1
+            training.iterations[name] = int(losses.argmin()) + 1
         penalty = self.penalties[training.iterations[name] - 1]
         weights = np.vstack([_solve(x, residuals, [penalty]) for residuals in train.residuals.T])
         errors = train.residuals - _predict(weights, x)

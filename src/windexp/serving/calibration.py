@@ -87,7 +87,8 @@ class Calibration(BaseModel):
 
 
 def _width(quantiles: np.ndarray, target: Target) -> np.ndarray:
-    return np.maximum(quantiles[:, UPPER] - quantiles[:, LOWER], target.least_band)[:, None]
+    width = quantiles[:, UPPER] - quantiles[:, LOWER]
+    return width.clip(min=target.least_band)[:, None]
 
 
 def _misses(quantiles: np.ndarray, observed: np.ndarray, target: Target) -> np.ndarray:

@@ -118,7 +118,8 @@ class Terrain:
         faults, close = np.full(len(layers), "", object), slice(CENTRE - BRIDGED_CELLS, CENTRE + BRIDGED_CELLS + 1)
         if self.surface:
             top, has_top = surface.around(cell_metres, lambda values: [_possible(values, LOWEST_LAND)], 1)
-            above = np.nan_to_num(top - layers[:, :1])
+            above = top - layers[:, :1]
+            above = np.nan_to_num(above)
             faults[np.median(above, axis=(1, 2, 3)) < -SURFACE_SLACK] = SUNKEN
             faults[~has_top[:, CENTRE, CENTRE]] = OFF_SURFACE
             layers = np.concatenate([layers, np.maximum(above, 0)], axis=1)

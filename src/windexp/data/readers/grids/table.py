@@ -93,4 +93,7 @@ def _levels(levels: list[float], heights: np.ndarray, asked: float | None) -> np
         raise WindexpError(f"The forecasts have no wind at {asked:g} m, only at {found}. Correct site.grids.level.")
     if asked is not None or len(levels) == 1:
         return np.full(len(heights), asked or levels[0])
-    return np.array(levels)[np.abs(np.log(np.array(levels) / heights[:, None])).argmin(axis=1)]
+    offered = np.array(levels)
+    ratios = offered / heights[:, None]
+    distances = abs(np.log(ratios))
+    return offered[distances.argmin(axis=1)]
