@@ -3,7 +3,7 @@ import shutil
 
 import pandas as pd
 import pytest
-from helpers import LIGHT, SHORT_SITE, SITE, Project, dates
+from helpers import LIGHT, SHORT_SITE, SITE, Project, dates, finished
 
 from windexp.cli import processes
 from windexp.data.files import Files
@@ -128,7 +128,8 @@ def test_a_process_that_dies_takes_only_its_own_piece_along():
 @pytest.mark.slow
 @pytest.mark.parametrize("model", ["ridge", "mlp"])
 def test_a_forecast_imports_no_library_of_training(project, model):
-    project.run("study", *LIGHT, *dates(), f"model={model}", "evaluate=false", "output=out")
+    printed = finished(project.start("study", *LIGHT, *dates(), f"model={model}", "evaluate=false", "output=out"))
+    assert printed.splitlines()[-1].startswith("Next")  # and no library has the last word
     assert model in str(project.output("selection.json", "out")["winners"])
     loaded = project.python(f"""
 import sys

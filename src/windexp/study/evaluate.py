@@ -110,7 +110,9 @@ def check_agreement(dataset: Dataset) -> list[str]:
     found = "; ".join(f"{stretch.dates.station} {stretch.describe()}" for stretch in stretches[:5])
     hours = sum(min(stretch.dates.last, end) - max(stretch.dates.first, start) for stretch in stretches)
     # Downtime that nobody marked is part of any farm's record, and scoring it flatters no model.
-    if dataset.target is POWER and hours < MOST_DOWNTIME * len(tested) * (min(end, int(dataset.asof.hours[-1])) - start):
+    if dataset.target is POWER and hours < MOST_DOWNTIME * len(tested) * (
+        min(end, int(dataset.asof.hours[-1])) - start
+    ):
         return [f"These hours are scored although they may be unmarked downtime: {found}."]
     rules, dates = dataset.asof.schema.quality, [stretch.dates for stretch in stretches]
     if len(names) == 1:
