@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from pydantic import BaseModel, field_validator, model_validator
@@ -58,7 +58,7 @@ class Corrector[Part: BaseModel](CorrectorSettings, Forecaster):
         return starts
 
     @model_validator(mode="after")
-    def _family_allows_strategy(self) -> Any:
+    def _family_allows_strategy(self) -> Self:
         if self.strategy not in self.strategies:
             raise ValueError(f"this family has no {self.strategy} strategy: choose {' or '.join(self.strategies)}")
         return self

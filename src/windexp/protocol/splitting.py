@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -42,7 +42,7 @@ class SplitSettings(Settings):
     by_time: bool = False
 
     @model_validator(mode="after")
-    def _dates_are_in_order(self) -> SplitSettings:
+    def _dates_are_in_order(self) -> Self:
         self.dates()
         return self
 

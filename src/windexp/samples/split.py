@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -81,7 +81,7 @@ class Split(BaseModel, Periods, frozen=True):
     test_end: UtcTime
 
     @model_validator(mode="after")
-    def _in_order(self) -> Split:
+    def _in_order(self) -> Self:
         for (earlier, first), (later, second) in pairwise(self):
             if first >= second:
                 raise ValueError(f"{later} ({second:%Y-%m-%d}) must come after {earlier} ({first:%Y-%m-%d})")

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
@@ -27,7 +27,7 @@ class SearchRange(Settings):
     choices: list[Any] | None = None
 
     @model_validator(mode="after")
-    def _is_a_range(self) -> SearchRange:
+    def _is_a_range(self) -> Self:
         if not self.choices and (self.low is None or self.high is None or self.low >= self.high):
             raise ValueError("give choices, or a low below a high")
         return self

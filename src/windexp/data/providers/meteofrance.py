@@ -5,7 +5,7 @@ import hashlib
 import io
 import re
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import pandas as pd
 import requests
@@ -65,7 +65,7 @@ class MeteoFrance(Fetched):
         return station.zfill(8)
 
     @model_validator(mode="after")
-    def _overseas_needs_an_offset(self) -> MeteoFrance:
+    def _overseas_needs_an_offset(self) -> Self:
         if len(self.department) == 3 and self.utc_offset_hours is None:
             raise ValueError("overseas files are in local time: set site.utc_offset_hours")
         return self

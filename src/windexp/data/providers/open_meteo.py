@@ -3,7 +3,7 @@
 import logging
 import os
 from datetime import date
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -41,7 +41,7 @@ class OpenMeteo(BaseModel):
     single_runs_url: str = FREE_SINGLE_RUNS_URL
 
     @model_validator(mode="after")
-    def _has_a_model(self) -> OpenMeteo:
+    def _has_a_model(self) -> Self:
         if not self.names or SINGLE_RUNS_MODEL in self.models:
             raise ValueError("list models of the Previous Runs API, or set site.open_meteo.single_runs=true")
         return self

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -41,7 +41,7 @@ class Simulation(Source):
     end: date = date(2026, 3, 1)
 
     @model_validator(mode="after")
-    def _runs_forwards(self) -> Simulation:
+    def _runs_forwards(self) -> Self:
         if self.end <= self.start:
             raise ValueError("end must come after start")
         return self
