@@ -30,7 +30,7 @@ class Grid:
 
     def filled(self, cells: pd.DataFrame, column: str) -> np.ndarray:
         values = np.full(self.shape, np.nan)
-        values.flat[cells.station.astype(int)] = cells[column]
+        values.flat[cells.station.to_numpy(int)] = cells[column]
         return values
 
 
