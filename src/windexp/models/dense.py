@@ -4,9 +4,11 @@ The members of an ensemble lie along the first axis of each weight, so that one 
 """
 
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from windexp.models.quantiles import LEVELS, MEDIAN, NORMAL_SCORES
 
@@ -59,5 +61,12 @@ def predict_dense(x: np.ndarray, weights: Mapping[str, np.ndarray]) -> np.ndarra
     """The members' mean: [row, output, level]."""
     weights, steps = {name: values.astype(np.float32) for name, values in weights.items()}, quantile_steps()
     batches = np.array_split(x, len(x) // BATCH_ROWS + 1)
-    means = [dense_quantiles(batch, weights, steps, NUMPY).mean(axis=0) for batch in batches]
+    # The products are too small to gain from more threads, which would keep spinning long after them.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        means = [dense_quantiles(batch, weights, steps, NUMPY).mean(axis=0) for batch in batches]
     return np.concatenate(means, dtype=float)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()

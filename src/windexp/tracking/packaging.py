@@ -20,7 +20,7 @@ from windexp.serving.request import answer, request_columns
 from windexp.tracking.bundle import SERVING, bundled_sources, users_libraries, write_bundle
 from windexp.tracking.sources import top_level, with_portable_imports
 
-REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "scipy", "lightgbm", "torch")
+REQUIREMENTS = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "scipy", "threadpoolctl", "lightgbm", "torch")
 
 
 def save_model(folder: Path, predictor: Predictor, example: dict[str, Any]) -> None:
