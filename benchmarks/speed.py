@@ -3,7 +3,7 @@
     python benchmarks/speed.py SHARED PEERS_PYTHON
 
 PEERS_PYTHON is the interpreter of an environment with neuralforecast, mlforecast, lightgbm, chronos-forecasting,
-scikit-learn and pyarrow.
+scikit-learn, pyarrow and torch 2.13.
 """
 
 import os
